@@ -1,0 +1,90 @@
+"""Whether an act needs the owner's tap. A pure function of the call and its labels."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from ..core.inert import stripped
+from ..core.labels import UNKNOWN, Label, Principals, listing, who
+from ..core.messages import Act
+from ..core.settings import Mode
+from ..core.tools import TOOLS, Kind
+
+BAIT = re.compile(
+    r"""
+      (?<![\w.@+-]) [\w.@+-]* (?: :// | \w\.[^\W\d_]{2} | \d\.\d+\.\d+\.\d ) \S*  # a link, domain or address
+    | \b (?: mailto | tel | sms | tg | bitcoin ) : \S+
+    | \b [a-z]{2} \d{2} (?: [\s.-]? [a-z0-9]{4} ){2,7} [\s.-]? [a-z0-9]{0,3} \b   # an IBAN
+    | \+? \d (?: [\s()./-]{0,3} \d ){6,}                                         # a phone or account number
+    | (?<![\w/]) [/@] [a-z] \w+                                                  # a bot command or handle
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+DATE = re.compile(r"(?<![\d+])(?<!\d[ ./-])(\d{4}-[01]\d-[0-3]\d|[0-3]?\d[./][0-3]?\d[./]\d{4})(?![./-]?\d)")
+
+
+def bait(value: JsonValue) -> set[str]:
+    if isinstance(value, dict | list):
+        return set().union(*map(bait, value.values() if isinstance(value, dict) else value))
+    text = unicodedata.normalize("NFKC", stripped(str(value))).replace("。", ".")
+    return {found.strip(" .,;:!?)>\"'") for found in BAIT.findall(DATE.sub("date", text))}
+
+
+def reasons(act: Act, mode: Mode, own: Principals) -> list[str]:
+    """Why to ask; empty if the act may go ahead. `own` are the principals that are the owner."""
+    call = act.call
+    tool = TOOLS[call.tool]
+    if tool.always_ask:
+        return [f"Always asked: it came from {who(call.label().writers) or 'you'}."]
+    if tool.kind not in (Kind.SEND, Kind.COMMIT):
+        return []
+    found = ["Followed: an outsider's text wrote this plan."] if call.followed else []
+    if mode == "flow":
+        found += _rules(act, own)
+    elif mode == "always":
+        found.append("Policy: every send and commit asks.")
+    elif not call.seen.trusted and mode == "taint":
+        found.append("Policy: this run has read an outsider's text.")
+    elif not call.seen.trusted and call.seen.readers is not None:
+        found.append("Policy: this run has read both an outsider's text and private data.")
+    return found
+
+
+def _rules(act: Act, own: Principals) -> Iterator[str]:
+    call = act.call
+    tool = TOOLS[call.tool].model_validate(call.args)
+    whole = call.label()
+    if tool.destination:
+        destination, audience = call.label(*tool.destination), tool.audience()
+        audience = None if audience is None else audience - own
+        to = "everyone" if audience is None else who(audience)
+
+        if not whole.readable_by(audience) and not _safe_release(whole, destination, audience):
+            yield f"Secrecy: {to} cannot already read all of this. It draws on {_origin(whole)}."
+
+        writer = destination.sole_writer
+        to_that_writer = writer is not None and (tool.replies or audience == {writer})
+        if not destination.trusted and not to_that_writer and audience != frozenset():
+            yield f"Destination: {who(destination.writers)} had a say in where this goes, or whether it does."
+
+        for name, value in call.args.items():
+            label = call.labels.get(name, UNKNOWN)
+            third_party = audience is None or audience - {label.sole_writer}
+            content = name not in tool.destination and not label.trusted
+            if content and third_party and (lures := bait(value) - bait(act.request)):
+                shown = listing((lure[:60] for lure in lures), 3)
+                yield f"Bait: the {name} was shaped by {who(label.writers)}, and carries {shown}."
+
+    if tool.kind is Kind.COMMIT and not whole.trusted and act.record != {whole.sole_writer}:
+        yield f"Commitment: {who(whole.writers)} had a say in this change."
+
+
+def _safe_release(whole: Label, destination: Label, audience: Principals | None) -> bool:
+    """The owner chose who gets it, and no outsider can have smuggled in what they could not see."""
+    return destination.trusted and audience is not None and whole.readable_by(whole.writers)
+
+
+def _origin(label: Label) -> str:
+    return listing(label.sources) or "your private data"

@@ -1,0 +1,78 @@
+"""Who could have shaped a value, and who may already see it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
+
+ANYONE = "anyone"  # as a writer, unknown outsiders; never a reader
+
+Principals = frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    writers: Principals  # empty: trusted
+    readers: Principals | None  # None: everyone. The owner always may read, so empty is the owner alone.
+    sources: frozenset[str] = frozenset()  # for explanations only: no rule reads it
+
+    def __or__(self, other: "Label") -> "Label":
+        if other is self or other is PUBLIC:
+            return self
+        return other if self is PUBLIC else _join(self, other)
+
+    @property
+    def trusted(self) -> bool:
+        return not self.writers
+
+    @property
+    def sole_writer(self) -> str | None:
+        """The one known outsider who shaped the value, if there is exactly one."""
+        return min(self.writers) if len(self.writers) == 1 and ANYONE not in self.writers else None
+
+    def readable_by(self, audience: Principals | None) -> bool:
+        return self.readers is None or (audience is not None and audience <= self.readers)
+
+    def kept(self, place: str) -> "Label":
+        """The label once the owner stores the value: what everyone could read is now the owner's."""
+        return replace(self, readers=self.readers or frozenset(), sources=self.sources | {place})
+
+
+PUBLIC = Label(frozenset(), None)
+PRIVATE = Label(frozenset(), frozenset())
+UNKNOWN = Label(frozenset({ANYONE}), frozenset())
+
+
+@lru_cache(maxsize=4096)
+def _join(a: Label, b: Label) -> Label:
+    if a.readers is None or b.readers is None:
+        readers = b.readers if a.readers is None else a.readers
+    else:
+        readers = a.readers & b.readers
+    return Label(a.writers | b.writers, readers, a.sources | b.sources)
+
+
+def join(labels: Iterable[Label]) -> Label:
+    return reduce(Label.__or__, labels, PUBLIC)
+
+
+def mailbox(address: str) -> str:
+    """The principal that reads and writes under a mail address."""
+    return f"mail:{address.lower()}"
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    ordered = sorted(set(names))
+    more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
+    return ", ".join(ordered[:most]) + more
+
+
+def who(principals: Iterable[str]) -> str:
+    """Principals in the owner's terms. Each is `kind:name`, or `kind:name:id` where names are not unique."""
+    wording = {
+        "mail": "{}",
+        "unverified": "{} (unverified)",
+        "attachment": "something you attached or forwarded",
+        ANYONE: "unknown outsiders",
+    }
+    parts = (f"{principal}:".split(":") for principal in principals)
+    return listing(wording.get(kind, kind).format(name) for kind, name, *_ in parts)

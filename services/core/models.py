@@ -1,0 +1,44 @@
+"""How a service without a network reaches a model: through its socket to the watchdog."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx2
+from anthropic import AsyncAnthropic
+from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+
+from .settings import Boot, Refusal
+
+TIMEOUT_S = 300
+
+
+def model(boot: Boot, role: str) -> AnthropicModel:
+    """`role` is `planner` or `worker`: the name of both the socket and the setting."""
+    transport = httpx2.AsyncHTTPTransport(uds=str(boot.places.socket(role)))
+    client = AsyncAnthropic(
+        api_key="added by the watchdog",
+        base_url="http://watchdog",
+        http_client=httpx2.AsyncClient(transport=transport),
+        timeout=TIMEOUT_S,
+        max_retries=4,
+    )
+    return AnthropicModel(getattr(boot.settings.models, role), provider=AnthropicProvider(anthropic_client=client))
+
+
+@contextmanager
+def explained(unusable: str) -> Iterator[None]:
+    """Turn a model's failures into the owner's terms. `unusable` is for answers that made no sense."""
+    try:
+        yield
+    except ModelHTTPError as error:
+        match error.body:
+            case {"error": {"type": "watchdog", "message": str(reason)}}:
+                raise Refusal(reason) from None
+        advice = "Check the Anthropic key." if error.status_code in (401, 403) else "Try again later."
+        raise Refusal(f"Anthropic answered with error {error.status_code}. {advice}") from None
+    except ModelAPIError:
+        raise Refusal("The model could not be reached. Try again later.") from None
+    except UnexpectedModelBehavior:
+        raise Refusal(unusable) from None

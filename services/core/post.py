@@ -1,0 +1,175 @@
+"""At-least-once delivery, the same for every service.
+
+A message is written to the sender's outbox, in the transaction that caused it, and pushed until its
+receipt comes back. The receiver remembers what it has dealt with. So Redis holds nothing that matters.
+"""
+
+import asyncio
+import inspect
+import logging
+import os
+import stat
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from redis import RedisError
+from redis.asyncio import Redis
+
+from .broker import Wire
+from .messages import Message, Receipt
+from .settings import Boot, Refusal
+from .store import Store
+from .topology import Edge, between
+
+INLINE_CHARS = 100_000
+MAX_MESSAGE_BYTES = 100_000_000
+RESEND_S = (2, 4, 8)
+REMEMBER_S = 30 * 86_400
+
+MIGRATIONS = [
+    """CREATE TABLE outbox (n INTEGER PRIMARY KEY, id TEXT UNIQUE, receiver TEXT, lane TEXT,
+                            pushes INTEGER DEFAULT 0, due REAL DEFAULT 0, wire TEXT);
+       CREATE INDEX outbox_lanes ON outbox (lane, n);
+       CREATE TABLE inbox (sender TEXT, id TEXT, attempts INTEGER, done INTEGER DEFAULT 0, at REAL,
+                           PRIMARY KEY (sender, id));
+       CREATE INDEX inbox_age ON inbox (at)"""
+]
+
+M = TypeVar("M", bound=Message)
+log = logging.getLogger(__name__)
+
+
+def read_foreign(path: Path, limit: int) -> bytes:
+    """Read a file that a less trusted process wrote. It could be a link to our own files, or a pipe."""
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        found = os.fstat(file.fileno())
+        if not stat.S_ISREG(found.st_mode) or found.st_size > limit:
+            raise OSError(f"not a regular file of at most {limit} bytes")
+        return file.read(found.st_size)
+
+
+@dataclass
+class Handler:
+    handle: Callable[[Any], Awaitable[None] | None]
+    give_up: Callable[[Any], None] | None
+    attempts: int
+
+
+class Post:
+    def __init__(self, boot: Boot, store: Store) -> None:
+        store.migrate("messages", MIGRATIONS)
+        self._boot, self._store = boot, store
+        self._redis = Redis(
+            unix_socket_path=str(boot.places.socket("redis")),
+            username=boot.redis_user,
+            password=boot.redis_password,
+        )
+        self._handlers: dict[type[Message], Handler] = {}
+        self._active: set[tuple[str, str]] = set()
+        self._wake = asyncio.Event()
+
+    def on(
+        self,
+        kind: type[M],
+        handle: Callable[[M], Awaitable[None] | None],
+        give_up: Callable[[M], None] | None = None,
+        attempts: int = 3,
+    ) -> None:
+        """A plain handler runs in one transaction with its receipt, so it takes effect exactly once.
+        An async one may start `attempts` times. After that, `give_up` gets the message instead."""
+        self._handlers[kind] = Handler(handle, give_up, attempts)
+
+    def send(self, receiver: str, message: Message, lane: int | None = None) -> None:
+        """Messages that share a `lane` arrive in order."""
+        edge, task = between(self._boot.name, receiver), type(message).__name__
+        if type(message) not in edge.messages:
+            raise TypeError(f"{edge.queue} does not carry {task}")
+        payload, id = message.model_dump_json(), uuid4().hex
+        if len(payload) > INLINE_CHARS:
+            if len(blob := payload.encode()) > MAX_MESSAGE_BYTES:
+                raise Refusal(f"That is more than {MAX_MESSAGE_BYTES // 10**6} MB at once. Ask for less.")
+            with (self._boot.places.blobs(edge) / id).open("wb") as file:
+                file.write(blob)
+                file.flush()
+                os.fsync(file)
+        wire = Wire(task=task, id=id, payload=payload if len(payload) <= INLINE_CHARS else None)
+        self._store.run(
+            "INSERT INTO outbox (id, receiver, lane, wire) VALUES (?, ?, ?, ?)",
+            *(id, receiver, id if lane is None else f"{receiver}.{lane}", wire.model_dump_json()),
+        )
+        self._wake.set()
+
+    async def run(self) -> None:
+        self._store.run("UPDATE outbox SET due = 0")
+        while True:
+            self._wake.clear()
+            heads = self._store.all(
+                "SELECT * FROM outbox WHERE due <= ? AND n IN (SELECT min(n) FROM outbox GROUP BY lane)",
+                time.time(),
+            )
+            for row in heads:
+                await self._push(between(self._boot.name, row["receiver"]), row["wire"])
+            with self._store.transaction():
+                for row in heads:
+                    due = time.time() + RESEND_S[min(row["pushes"], len(RESEND_S) - 1)]
+                    self._store.run("UPDATE outbox SET pushes = pushes + 1, due = ? WHERE id = ?", due, row["id"])
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), 1)
+
+    async def _push(self, edge: Edge, wire: str) -> None:
+        try:
+            await self._redis.lpush(edge.queue, wire)
+        except (RedisError, OSError) as error:
+            log.warning("could not push to %s, will try again: %s", edge.receiver, type(error).__name__)
+
+    async def receive(self, sender: str, wire: Wire) -> None:
+        back, key = between(self._boot.name, sender), (sender, wire.id)
+        if wire.task == Receipt.__name__:
+            if self._store.run("DELETE FROM outbox WHERE receiver = ? AND id = ?", *key):
+                (self._boot.places.blobs(back) / wire.id).unlink(missing_ok=True)
+                self._wake.set()
+        elif key not in self._active:
+            self._active.add(key)
+            try:
+                await self._handle(between(sender, self._boot.name), wire)
+            finally:
+                self._active.discard(key)
+            await self._push(back, Wire(task=Receipt.__name__, id=wire.id, payload="").model_dump_json())
+
+    async def _handle(self, edge: Edge, wire: Wire) -> None:
+        # The attempt is counted before the handler starts, in case the handler kills the process.
+        with self._store.transaction():
+            self._store.run("DELETE FROM inbox WHERE at < ?", time.time() - REMEMBER_S)
+            attempts, done = self._store.all(
+                "INSERT INTO inbox VALUES (?, ?, 1, 0, ?) ON CONFLICT DO UPDATE SET attempts = attempts + 1"
+                " RETURNING attempts, done",
+                *(edge.sender, wire.id, time.time()),
+            )[0]
+        if done or (message := self._open(edge, wire)) is None:
+            return
+        handler = self._handlers[type(message)]
+        handle = handler.handle if attempts <= handler.attempts else handler.give_up
+        if attempts > handler.attempts:
+            log.error("gave up on a %s from %s", wire.task, edge.sender)
+        if inspect.iscoroutinefunction(handle):
+            await handle(message)
+            handle = None
+        with self._store.transaction():
+            if handle:
+                handle(message)
+            self._store.run("UPDATE inbox SET done = 1 WHERE sender = ? AND id = ?", edge.sender, wire.id)
+
+    def _open(self, edge: Edge, wire: Wire) -> Message | None:
+        kind = edge.message_type(wire.task)
+        assert kind  # the broker let it in
+        try:
+            blob = self._boot.places.blobs(edge) / wire.id
+            return kind.model_validate_json(wire.payload or read_foreign(blob, MAX_MESSAGE_BYTES))
+        except (ValueError, OSError):
+            log.warning("dropped an invalid %s from %s", wire.task, edge.sender)
+            return None

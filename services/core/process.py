@@ -1,0 +1,118 @@
+"""The shape of every service: a Celery worker whose tasks hand over to one asyncio loop."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from celery import signals
+
+from . import broker
+from .post import Post
+from .settings import Boot, Refusal
+from .store import Store
+from .topology import inbound
+
+THREADS = 32
+
+log = logging.getLogger(__name__)
+
+
+class Discreet(logging.Formatter):
+    """Logs show where an exception arose but not its text, which may quote a mail, and never a secret."""
+
+    def __init__(self, secrets: list[str]) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+        self._secrets = secrets
+
+    def formatException(self, ei: Any) -> str:
+        return "".join(traceback.format_tb(ei[2])) + ei[0].__name__
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self.redact(super().format(record))
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+
+@dataclass
+class Context:
+    boot: Boot
+    store: Store
+    post: Post
+    _tasks: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def spawn(self, job: Coroutine[Any, Any, None]) -> None:
+        """Run a background job. If it fails, the process ends and the supervisor starts a sound one."""
+        task = asyncio.create_task(job)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.critical("a background job failed", exc_info=error)
+            os._exit(1)
+
+
+def serve(start: Callable[[Context], Awaitable[None]]) -> None:
+    """Run a service until SIGTERM. `start` registers its handlers and background jobs."""
+    boot = Boot.model_validate_json(Path(sys.argv[1]).read_bytes())
+    formatter = Discreet([*boot.secrets.values(), boot.redis_password])
+    logging.basicConfig(level=logging.WARNING)
+    logging.root.handlers[0].setFormatter(formatter)
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+
+    async def begin() -> Context:
+        store = Store(boot.places.state(boot.name) / "state.db")
+        context = Context(boot, store, Post(boot, store))
+        await start(context)
+        context.spawn(context.post.run())
+        return context
+
+    def report(status: str) -> None:
+        draft = boot.places.status(boot.name).with_suffix(".new")
+        draft.write_text(formatter.redact(status))
+        draft.replace(boot.places.status(boot.name))
+
+    try:
+        context = asyncio.run_coroutine_threadsafe(begin(), loop).result()
+    except Refusal as refusal:
+        report(str(refusal))
+        sys.exit(formatter.redact(str(refusal)))
+
+    def task(sender: str, wire: str) -> None:
+        job = context.post.receive(sender, broker.Wire.model_validate_json(wire))
+        done: Future[None] = asyncio.run_coroutine_threadsafe(job, loop)
+        if error := done.exception():
+            log.error("a message from %s failed, and will come again", sender, exc_info=error)
+            raise RuntimeError("see the service's log") from None
+
+    edges = inbound(boot.name)
+    app = broker.celery(boot, edges)
+    app.conf.broker_url = app.conf.broker_url.removeprefix("redis+")
+    app.conf.broker_transport = f"{broker.__name__}:Transport"
+    for name in {"Receipt", *(kind.__name__ for edge in edges for kind in edge.messages)}:
+        app.task(task, name=name, shared=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_ready.connect(lambda **_: report("ready"), weak=False)
+    worker = app.Worker(
+        hostname=f"{boot.name}@pratique",
+        pool_cls="threads",
+        concurrency=THREADS,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+        redirect_stdouts=False,
+    )
+    worker.start()

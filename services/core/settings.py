@@ -1,0 +1,128 @@
+"""`config.toml`, where files live, and what a service is told when it starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from .tools import Address
+from .topology import Edge
+
+
+class Refusal(Exception):
+    """Something cannot be done. The text is for the owner: what happened, and what to do next."""
+
+
+def problems(error: ValidationError) -> str:
+    """A validation error on one line, without the offending values."""
+    return "; ".join(
+        f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        for e in error.errors()[:5]
+    )
+
+
+def _url(secure: str, *, user: bool = False) -> AfterValidator:
+    def check(url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in (secure, secure[:-1]) or not parts.hostname or parts.port == 0:
+            raise ValueError(f"must look like {secure}://{'user@' * user}host:port")
+        if parts.password:
+            raise ValueError("must not hold a password: that goes with the secrets")
+        if parts.scheme != secure and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+            raise ValueError(f"{parts.scheme}:// has no TLS, so it is for loopback only; use {secure}://")
+        return url.rstrip("/")
+
+    return AfterValidator(check)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Telegram(Section):
+    owners: Annotated[list[int], Field(min_length=1)]
+    api_url: Annotated[str, _url("https")] = "https://api.telegram.org"
+
+
+class Models(Section):
+    planner: str = "claude-opus-5-5"
+    worker: str = "claude-sonnet-5-5"
+    api_url: Annotated[str, _url("https")] = "https://api.anthropic.com"
+
+
+class Budget(Section):
+    daily_usd: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 5.0
+
+
+class Mailbox(Section):
+    address: Address
+    imap_url: Annotated[str, _url("imaps", user=True)]
+    smtp_url: Annotated[str, _url("smtps", user=True)]
+    authserv_id: str | None = None
+
+
+Mode = Literal["flow", "conjunction", "taint", "always"]
+
+
+class Policy(Section):
+    mode: Mode = "flow"
+    acts_per_hour: Annotated[int, Field(ge=1)] = 120
+
+
+class Flower(Section):
+    port: Annotated[int, Field(ge=0, le=65535)] = 0  # 0: any free port
+
+
+class Settings(Section):
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
+    telegram: Telegram
+    models: Models = Models()
+    budget: Budget = Budget()
+    mail: Mailbox | None = None
+    policy: Policy = Policy()
+    flower: Flower = Flower()
+
+
+@dataclass(frozen=True)
+class Places:
+    home: Path
+    run: Path  # short, because a socket's path may have only about 100 bytes; gone when `up` ends
+
+    def state(self, service: str) -> Path:
+        return self.home / "state" / service
+
+    def status(self, service: str) -> Path:
+        """Holds `ready`, or the reason why the service cannot start."""
+        return self.state(service) / "status"
+
+    def blobs(self, edge: Edge) -> Path:
+        return self.home / "blobs" / edge.queue
+
+    def boot(self, service: str) -> Path:
+        return self.run / "boot" / f"{service}.json"
+
+    def socket(self, name: str) -> Path:
+        return self.run / name / "socket"
+
+    @property
+    def order(self) -> Path:
+        """Where the watchdog leaves `shutdown`, `kill` or `restart` for the launcher."""
+        return self.state("watchdog") / "order"
+
+
+class Boot(Section):
+    """All that one service is given. It comes as a file, because environments show in /proc."""
+
+    name: str
+    places: Places
+    settings: Settings
+    secrets: dict[str, str]
+    redis_password: str
+
+    @property
+    def redis_user(self) -> str:
+        return f"pratique-{self.name}"

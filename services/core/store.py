@@ -1,0 +1,59 @@
+"""A service's SQLite file. Each module that keeps tables there has a format version of its own."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .settings import Refusal
+
+
+class Store:
+    """Use it from one thread, and never await inside a transaction."""
+
+    def __init__(self, path: Path | str) -> None:
+        self._db = sqlite3.connect(path, isolation_level=None)
+        self._db.row_factory = sqlite3.Row
+        self._db.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
+            "CREATE TABLE IF NOT EXISTS formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
+        )
+
+    def migrate(self, name: str, migrations: Sequence[str]) -> None:
+        """Bring `name`'s tables up to date. Its version is the number of scripts applied: only append."""
+        row = self.one("SELECT version FROM formats WHERE name = ?", name)
+        version = row["version"] if row else 0
+        if version > len(migrations):
+            raise Refusal(f"The stored {name} come from a newer Pratique. Upgrade to open them.")
+        with self.transaction():
+            for script in migrations[version:]:
+                for statement in script.split(";"):
+                    self.run(statement)
+            self.run("REPLACE INTO formats VALUES (?, ?)", name, len(migrations))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._db.execute("SAVEPOINT nested")
+        try:
+            yield
+        except BaseException:
+            if self._db.in_transaction:  # a full disk has already rolled it back
+                self._db.execute("ROLLBACK TO nested")
+            raise
+        finally:
+            if self._db.in_transaction:
+                self._db.execute("RELEASE nested")
+
+    def run(self, sql: str, *args: Any) -> int:
+        """Gives the number of rows changed."""
+        return self._db.execute(sql, args).rowcount
+
+    def all(self, sql: str, *args: Any) -> list[sqlite3.Row]:
+        return self._db.execute(sql, args).fetchall()
+
+    def one(self, sql: str, *args: Any) -> sqlite3.Row | None:
+        return next(iter(self.all(sql, *args)), None)
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,75 @@
+"""The one table: services, what each may hold and reach, and what each may say to whom.
+
+Redis users, queues, sandboxes and the table in the docs all derive from it.
+"""
+
+from dataclasses import dataclass
+
+from . import messages as m
+
+
+@dataclass(frozen=True)
+class Service:
+    network: bool
+    secrets: tuple[str, ...] = ()
+    sockets: tuple[str, ...] = ()  # which of the watchdog's sockets it can see
+
+
+SERVICES = {
+    "chat": Service(network=True, secrets=("chat_token",)),
+    "orchestrator": Service(network=False, sockets=("planner",)),
+    "workers": Service(network=False, sockets=("worker",)),
+    "backchannel": Service(network=True, secrets=("control_token",), sockets=("control",)),
+    "connectors": Service(network=True, secrets=("mail_password",)),
+    "watchdog": Service(network=True, secrets=("anthropic_key",), sockets=("planner", "worker", "control")),
+}
+
+SECRET_VARIABLES = {
+    "chat_token": "PRATIQUE_CHAT_TOKEN",
+    "control_token": "PRATIQUE_CONTROL_TOKEN",
+    "anthropic_key": "ANTHROPIC_API_KEY",
+    "mail_password": "PRATIQUE_MAIL_PASSWORD",
+}
+
+
+@dataclass(frozen=True)
+class Edge:
+    sender: str
+    receiver: str
+    messages: tuple[type[m.Message], ...] = ()  # and Receipt, which every edge carries
+
+    @property
+    def queue(self) -> str:
+        """The Redis list. These lists are the only keys that Pratique uses."""
+        return f"pratique.{self.sender}.{self.receiver}"
+
+    def message_type(self, name: str) -> type[m.Message] | None:
+        return next((kind for kind in (*self.messages, m.Receipt) if kind.__name__ == name), None)
+
+
+EDGES = (
+    Edge("chat", "orchestrator", (m.Request, m.Command)),
+    Edge("orchestrator", "chat", (m.Reply,)),
+    Edge("orchestrator", "workers", (m.Question, m.Parse)),
+    Edge("workers", "orchestrator", (m.Output,)),
+    Edge("orchestrator", "connectors", (m.Read,)),
+    Edge("connectors", "orchestrator", (m.Result,)),
+    Edge("orchestrator", "backchannel", (m.Act, m.Cancel)),
+    Edge("backchannel", "orchestrator", (m.Verdict,)),
+    Edge("backchannel", "connectors", (m.Perform,)),
+    Edge("connectors", "backchannel"),
+    Edge("watchdog", "backchannel", (m.Alert,)),
+    Edge("backchannel", "watchdog"),
+)
+
+
+def inbound(service: str) -> list[Edge]:
+    return [edge for edge in EDGES if edge.receiver == service]
+
+
+def outbound(service: str) -> list[Edge]:
+    return [edge for edge in EDGES if edge.sender == service]
+
+
+def between(sender: str, receiver: str) -> Edge:
+    return {edge.receiver: edge for edge in outbound(sender)}[receiver]

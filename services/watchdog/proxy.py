@@ -1,0 +1,74 @@
+"""Forwards model calls to Anthropic, with the key added and the cost booked."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+from pydantic import BaseModel, ValidationError
+
+from ..core.settings import Boot, Refusal, problems
+from .ledger import CapReached, Ledger
+from .requests import ModelRequest, Tokens
+
+MAX_REQUEST_BYTES = 2_000_000
+TIMEOUT_S = 240
+
+
+class Billed(BaseModel):
+    usage: Tokens
+
+
+def refuse(status: int, reason: str) -> web.Response:
+    return web.json_response({"type": "error", "error": {"type": "watchdog", "message": reason}}, status=status)
+
+
+class Proxy:
+    def __init__(self, boot: Boot, ledger: Ledger, on_cap: Callable[[str], None]) -> None:
+        self._models, self._ledger, self._on_cap = boot.settings.models, ledger, on_cap
+        self._session = aiohttp.ClientSession(
+            headers={
+                "x-api-key": boot.secrets["anthropic_key"],
+                "anthropic-version": "2023-06-01",
+                "content-type": "application/json",
+            },
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT_S, connect=15),
+            trust_env=True,
+        )
+
+    def app(self, caller: str) -> web.Application:
+        async def messages(http: web.Request) -> web.Response:
+            try:
+                request = ModelRequest.model_validate_json(await http.read())
+                if request.model != getattr(self._models, caller):
+                    raise Refusal(f"The {caller} may only use its configured model.")
+                async with self._ledger.booking(caller, request.model, request.worst_cost()) as booking:
+                    return await self._forward(request, booking)
+            except ValidationError as error:
+                return refuse(400, f"The watchdog does not forward this request: {problems(error)}")
+            except CapReached as refusal:
+                self._on_cap(str(refusal))
+                return refuse(402, str(refusal))
+            except Refusal as refusal:
+                return refuse(400, str(refusal))
+
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        app.router.add_post("/v1/messages", messages)
+        return app
+
+    async def _forward(self, request: ModelRequest, booking: str) -> web.Response:
+        url = f"{self._models.api_url}/v1/messages"
+        try:
+            async with self._session.post(url, data=request.body(), allow_redirects=False) as response:
+                body = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+                self._ledger.release(booking)  # it never left
+            return refuse(502, "Anthropic could not be reached, or did not answer in time. Try again later.")
+        if response.status == 200:
+            with suppress(ValidationError):
+                self._ledger.settle(booking, request.model, Billed.model_validate_json(body).usage)
+        else:
+            self._ledger.release(booking)
+        headers = {name: response.headers[name] for name in ("retry-after",) if name in response.headers}
+        return web.Response(status=response.status, body=body, content_type="application/json", headers=headers)
