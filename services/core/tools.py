@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from .labels import Principals, mailbox
 
 ADDRESS = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9.-]{1,253}", re.ASCII | re.IGNORECASE)
+MESSAGE_ID = re.compile(r"^(<[!-;=?-~]{1,250}>)?\Z")
 MAX_TEXT_CHARS = 200_000
 
 
@@ -44,7 +45,7 @@ class Ref(BaseModel):
 class MailRef(Ref):
     record = "Mail"
     reply_to: Address
-    message_id: Annotated[str, Field(pattern=r"^(<[!-;=?-~]{1,250}>)?$")]
+    message_id: Annotated[str, Field(pattern=MESSAGE_ID)]
     subject: Line
 
 
