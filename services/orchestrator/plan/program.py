@@ -1,0 +1,107 @@
+"""Checks a plan, and runs it against a host that answers its tool calls."""
+
+import ast
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ...core.tools import TOOLS
+from . import check, codec
+from .effects import Analysis, called_tool
+from .functions import BUILTINS
+from .limits import MAX_STEPS
+from .loops import FAULTS
+from .machine import Effects, Machine, Scope
+from .schemas import constructor
+from .statements import Statement, Statements
+from .values import PlanError, Value
+
+MAX_ERROR_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What a plan may use without defining it."""
+
+    tools: frozenset[str]
+    names: frozenset[str] = frozenset()
+    fields: frozenset[str] = frozenset()
+
+    def for_follow(self) -> "Vocabulary":
+        return Vocabulary(frozenset(name for name in self.tools if TOOLS[name].in_follow))
+
+
+@dataclass(frozen=True)
+class Plan:
+    vocabulary: Vocabulary
+    body: Statement
+    effects: Effects
+    calls: Effects
+    classes: dict[str, Value]
+    mentions: frozenset[str]  # the variables of earlier plans that it uses or assigns
+    defines: frozenset[str]  # the variables that it leaves for later plans
+    fields: frozenset[str]
+    tools: frozenset[str]
+
+
+@lru_cache(maxsize=64)
+def prepare(code: str, vocabulary: Vocabulary) -> Plan:
+    """Raises PlanError, with a message that quotes nothing but the code."""
+    simplify = check.Simplify(vocabulary.tools)
+    try:
+        tree = simplify.visit(check.parse(code))
+        fields = frozenset(name for schema in simplify.schemas.values() for name in schema.model_fields)
+        check.verify(tree, {*vocabulary.names, *simplify.schemas}, vocabulary.fields | fields)
+        analysis, nodes = Analysis(tree), list(ast.walk(tree))
+        body, effects = Statements(analysis).block(tree.body), analysis.effects(*tree.body)
+    except (TypeError, ValueError, RuntimeError) as error:  # pydantic refusing a schema, or very long chains
+        raise PlanError(f"the plan cannot be compiled: {str(error)[:MAX_ERROR_CHARS]}") from None
+    functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    return Plan(
+        vocabulary,
+        body,
+        effects,
+        analysis.calls,
+        classes={name: Value(constructor(schema)) for name, schema in simplify.schemas.items()},
+        mentions=vocabulary.names & {node.id for node in nodes if isinstance(node, ast.Name)},
+        defines=effects.assigned - functions - set(BUILTINS),
+        fields=fields,
+        tools=frozenset(tool.name for tool in map(called_tool, nodes) if tool),
+    )
+
+
+class Execution:
+    """One pass over a plan, from its start. `variables` are in `codec`'s form."""
+
+    def __init__(self, plan: Plan, m: Machine, variables: Mapping[str, str], *, followed: bool = False) -> None:
+        self._plan, self._m = plan, m
+        loaded = {name: codec.decode(m, text) for name, text in variables.items()}
+        self._scope = Scope(m, BUILTINS | loaded | plan.classes)
+        m.calls, m.follow = plan.calls, None if followed else self._follow
+
+    def _follow(self, code: str) -> None:
+        m = self._m
+        Execution(prepare(code, self._plan.vocabulary.for_follow()), m, {}, followed=True).run()
+        m.calls, m.follow = self._plan.calls, self._follow
+
+    def run(self) -> None:
+        """Raises Waiting, or a PlanError whose text has the label `seen` of the machine."""
+        try:
+            self._plan.body(self._scope)
+        except PlanError as error:
+            raise type(error)(str(error)[:MAX_ERROR_CHARS]) from None
+        except FAULTS as error:
+            text = f"{type(error).__name__}: {error}"[:MAX_ERROR_CHARS]
+            raise PlanError(f"Line {self._m.line} of the plan failed. {text}") from None
+
+    def variables(self, *, finished: bool) -> dict[str, str | None]:
+        """What the plan leaves behind. None for a variable that has no value that can be kept."""
+        self._m.steps = MAX_STEPS
+        if not finished:
+            self._scope.taint(self._plan.effects, self._m.pc)  # where it stopped tells what led there
+        kept: dict[str, str | None] = dict.fromkeys(self._plan.defines | self._plan.mentions)
+        for name in sorted(kept):
+            with suppress(PlanError):
+                kept[name] = codec.encode(self._m, self._scope.find(name))
+        return kept

@@ -1,0 +1,109 @@
+"""What plans compute with. Whatever is reached through a value also takes that value's label."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.labels import PUBLIC, Label
+
+
+class PlanError(Exception):
+    """Before a run, its text is for the planner. During one it may quote data, so it is for the owner alone."""
+
+
+class Value:
+    """`raw` is a scalar, a range, a tuple of values, a Box, a Record or a Function."""
+
+    __slots__ = ("label", "raw")
+
+    def __init__(self, raw: Any, label: Label = PUBLIC) -> None:
+        self.raw, self.label = raw, label
+
+    def under(self, label: Label) -> "Value":
+        return self if label is PUBLIC or label is self.label else Value(self.raw, self.label | label)
+
+    @property
+    def shape(self) -> Label:
+        """The label of its type, length and order."""
+        return self.frame | self.raw.order if type(self.raw) is Box else self.label
+
+    @property
+    def frame(self) -> Label:
+        """The part of `shape` that holds for each item, whichever other items there are."""
+        raw = self.raw
+        return self.label | raw.label | raw.era.label if type(raw) is Box else self.label
+
+
+@dataclass(slots=True)
+class Era:
+    """Boxes made at about the same time. A change that could have hit any of them labels them all."""
+
+    label: Label = PUBLIC
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """A list or dict of values, or a set. It holds its own label, so that every alias sees a change.
+
+    Keys and set members are plain, and `label` covers them. A list with an `order` promises that each
+    item's own label covers its being there; `order` covers which others are, and where.
+    """
+
+    items: Any
+    label: Label
+    order: Label
+    era: Era
+
+
+class Members(set[Any]):
+    """A set that iterates in the same order in every process."""
+
+    def __iter__(self) -> Iterator[Any]:
+        def key(member: Any) -> tuple[int, Any]:
+            return (0, member) if isinstance(member, int) else (1, member if type(member) is str else repr(member))
+
+        return iter(sorted(set.__iter__(self), key=key))
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(map(repr, self)) + "}" if self else "set()"
+
+
+@dataclass(slots=True, repr=False)
+class Record:
+    """Immutable. `ref` is what a tool needs to act on the record; no plan can read or make one."""
+
+    name: str
+    fields: dict[str, Any]
+    ref: dict[str, str] | None = None
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in self.fields.items())})"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Function:
+    name: str
+    call: Callable[..., Value]  # takes the machine, then values
+    kind: type | None = None  # what `isinstance` compares with
+    attributes: dict[str, "Function"] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+NONE = Value(None)
+UNSET = Value(object())  # a variable without a value; it still takes labels
+
+
+def holds(value: Value, kind: type) -> bool:
+    return type(value.raw) is Box and isinstance(value.raw.items, kind)
+
+
+def truth(value: Value) -> bool:
+    """Its label is the value's `shape`."""
+    return bool(value.raw.items if type(value.raw) is Box else value.raw)
+
+
+def type_name(value: Value) -> str:
+    raw = value.raw.items if type(value.raw) is Box else value.raw
+    return raw.name if type(raw) is Record else "set" if type(raw) is Members else type(raw).__name__
