@@ -8,7 +8,7 @@ from telegram.error import TelegramError
 
 from ..core.bots import is_own, patiently
 from ..core.labels import Label
-from ..core.messages import Attached, File, Request
+from ..core.messages import Attached, File, Origin, Request
 from ..core.settings import Refusal
 
 MAX_FILE_BYTES = 20_000_000  # Telegram gives bots no more
@@ -20,9 +20,9 @@ def _foreign() -> Label:
     return Label(principal, principal, frozenset({"an attachment"}))
 
 
-def _text(name: str, text: str, label: Label | None = None) -> Attached:
-    file = File(name=name, content_type="text/plain", content=text.encode(errors="replace"))
-    return Attached(file=file, label=label or _foreign())
+def _text(origin: Origin, text: str, label: Label | None = None) -> Attached:
+    file = File(name=origin, content_type="text/plain", content=text.encode(errors="replace"))
+    return Attached(origin=origin, file=file, label=label or _foreign())
 
 
 async def _files(message: Message) -> list[Attached]:
@@ -38,7 +38,7 @@ async def _files(message: Message) -> list[Attached]:
     except TelegramError:
         raise Refusal("Telegram would not give me that file. Send it again.") from None
     file = File(name=document.file_name or "file", content_type=document.mime_type or "", content=bytes(content))
-    return [Attached(file=file, label=_foreign())]
+    return [Attached(origin="file", file=file, label=_foreign())]
 
 
 async def request(messages: list[Message], label_of: Callable[[Message], Label | None]) -> Request:

@@ -53,7 +53,11 @@ class Receipt(Message):
     """The message with this envelope's id is dealt with: stop sending it."""
 
 
+Origin = Literal["file", "forwarded message", "quotation", "message replied to"]
+
+
 class Attached(Data):
+    origin: Origin
     file: File
     label: Label
 

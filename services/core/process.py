@@ -16,7 +16,7 @@ from celery import signals
 
 from . import broker
 from .post import Post
-from .settings import Boot, Refusal
+from .settings import Boot, Refusal, publish
 from .store import Store
 from .topology import inbound
 
@@ -81,9 +81,7 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
         return context
 
     def report(status: str) -> None:
-        draft = boot.places.status(boot.name).with_suffix(".new")
-        draft.write_text(formatter.redact(status))
-        draft.replace(boot.places.status(boot.name))
+        publish(boot.places.status(boot.name), formatter.redact(status))
 
     try:
         context = asyncio.run_coroutine_threadsafe(begin(), loop).result()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
+from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -85,6 +86,13 @@ class Settings(Section):
     mail: Mailbox | None = None
     policy: Policy = Policy()
     flower: Flower = Flower()
+
+
+def publish(path: Path, text: str) -> None:
+    """Write a file so that a reader sees all of it or none."""
+    draft = path.with_name(uuid4().hex)  # unguessable, in case a service has laid a link there
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
 
 
 @dataclass(frozen=True)

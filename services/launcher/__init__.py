@@ -1,0 +1,4 @@
+"""The `pratique` command: sets up, sandboxes and supervises the services.
+
+It is the only part that reads every secret, and hands each service its own. It handles no message.
+"""

@@ -1,0 +1,5 @@
+"""Gets a plan for each request, interprets it, and tracks labels. Owns runs, conversations, todos and memory.
+
+No secret and no network. It can ask a connector to read, but every act goes to the gate. The planner sees
+the owner's words and its own earlier plans, never a result or an error of a run.
+"""

@@ -4,6 +4,7 @@ from aiohttp import web
 
 from ..core.messages import Alert
 from ..core.process import Context, serve
+from ..core.settings import publish
 from .ledger import Ledger
 from .proxy import Proxy
 from .requests import Tokens
@@ -22,9 +23,7 @@ async def start(context: Context) -> None:
             context.post.send("backchannel", Alert(text=reason))
 
     async def order(request: web.Request) -> web.Response:
-        draft = places.order.with_suffix(".new")
-        draft.write_text(request.match_info["order"])
-        draft.replace(places.order)
+        publish(places.order, request.match_info["order"])
         return web.Response()
 
     async def spend(_: web.Request) -> web.Response:

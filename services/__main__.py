@@ -1,0 +1,4 @@
+from .launcher.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="pratique")

@@ -1,0 +1,89 @@
+"""A service's bubblewrap sandbox, from the topology: what is not mounted here does not exist for it."""
+
+import os
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+from ..core.settings import Places, Refusal
+from ..core.topology import SERVICES, inbound, outbound
+from . import programs
+
+PACKAGE = Path(__file__).parents[1]
+SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/passwd", "/etc/localtime")
+NETWORK = (
+    *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/gai.conf"),
+    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
+)
+ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+HOW = (
+    "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker, the container must be allowed "
+    "user namespaces. macOS has no bubblewrap. `--no-sandbox` goes on without one: every service can then read "
+    "every secret and reach the network."
+)
+
+
+def environment() -> dict[str, str]:
+    """For every child. It is built from nothing, because the launcher's own may hold secrets."""
+    trust = {name: os.environ[name] for name in ("SSL_CERT_FILE",) if name in os.environ}
+    return trust | {
+        "PATH": "/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        "PYTHONSAFEPATH": "1",
+        "C_FORCE_ROOT": "1",
+        "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+        "PYDANTIC_AI_NO_BANNER": "1",
+    }
+
+
+def _mount(flag: str, *paths: Path | str) -> list[str]:
+    return [part for path in dict.fromkeys(map(str, paths)) for part in (flag, path, path)]
+
+
+def _python() -> list[str]:
+    """The interpreter and the code, read-only. Never a whole prefix: it may be someone's home."""
+    interpreter = Path(sys.executable)
+    links = [interpreter]
+    while links[-1].is_symlink():
+        links.append(links[-1].parent / links[-1].readlink())
+    prefixes = {Path(sys.base_prefix), *(link.parents[1] for link in links)}
+    parts = [prefix / name for prefix in sorted(prefixes) for name in ("bin", "lib", "pyvenv.cfg")]
+    outside = [part for part in parts if not any(part.is_relative_to(root) for root in SYSTEM)]
+    packages = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+    return [*_mount("--ro-bind-try", *SYSTEM, *outside, *packages, PACKAGE)]
+
+
+def _base(bwrap: Path) -> list[str]:
+    return [str(bwrap), *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *_python()]
+
+
+def find() -> Path:
+    """bubblewrap, once it has been seen to work here."""
+    try:
+        if sys.platform != "linux":
+            raise Refusal("Sandboxes need Linux.")
+        bwrap = programs.bubblewrap()
+        command = [*_base(bwrap), sys.executable, "-c", "import pratique"]
+        trial = subprocess.run(command, env=environment(), capture_output=True, text=True, check=False)
+        if trial.returncode:
+            raise Refusal(trial.stderr.strip())
+    except Refusal as refusal:
+        raise Refusal(f"No sandbox can be had, so nothing was started. {refusal}\n{HOW}") from None
+    return bwrap
+
+
+def prefix(bwrap: Path, name: str, places: Places) -> list[str]:
+    """The command that runs what follows it as the service `name`."""
+    service = SERVICES[name]
+    sockets = [places.socket(socket).parent for socket in service.sockets]
+    trust = [environment().get("SSL_CERT_FILE", NETWORK[0])]
+    return [
+        *_base(bwrap),
+        *(["--share-net", *_mount("--ro-bind-try", *NETWORK, *trust)] if service.network else []),
+        *("--tmpfs", str(places.home), "--tmpfs", str(places.run)),  # in case they lie under a mount above
+        *_mount("--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))),
+        *_mount("--bind" if name == "watchdog" else "--ro-bind", *sockets),
+        *_mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
+        *("--chdir", "/"),
+    ]

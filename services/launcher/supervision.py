@@ -1,0 +1,104 @@
+"""Runs programs under supervisord, which restarts any that dies."""
+
+import configparser
+import ctypes
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+from ..core.settings import Places
+from .sandbox import environment
+
+GRACE_S = 8
+PR_SET_PDEATHSIG = 1
+
+
+def _die_with_launcher() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+class Supervisor:
+    def __init__(self, places: Places, commands: dict[str, list[str]]) -> None:
+        """The first of `commands` starts first and stops last."""
+        logs = str(places.home / "logs").replace("%", "%%")
+        config = configparser.ConfigParser(interpolation=None)
+        config["supervisord"] = {
+            "nodaemon": "true",
+            "silent": "true",
+            "logfile": f"{logs}/supervisor.log",
+            "logfile_maxbytes": "1MB",
+            "pidfile": str(places.run / "supervisor.pid"),
+            "childlogdir": str(places.run),
+            "umask": "077",
+        }
+        for position, (name, command) in enumerate(commands.items()):
+            config[f"program:{name}"] = {
+                "command": shlex.join(command).replace("%", "%%"),
+                "priority": str(position),
+                "autorestart": "true",
+                "startretries": "1000000",
+                "stopwaitsecs": "2",
+                "redirect_stderr": "true",
+                "stdout_logfile": f"{logs}/{name}.log",
+                "stdout_logfile_maxbytes": "5MB",
+                "stdout_logfile_backups": "2",
+            }
+        with (path := places.run / "supervisor.conf").open("w", encoding="utf-8") as file:
+            config.write(file)
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "supervisor.supervisord", "-c", path],
+            env=environment(),
+            cwd=places.run,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the launcher, which stops things in order
+            preexec_fn=_die_with_launcher,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def _descendants(self) -> list[psutil.Process]:
+        return list(psutil.Process(self._process.pid).children(recursive=True)) if self.alive else []
+
+    def stop(self, hurry: Callable[[], bool]) -> None:
+        """Let the services finish the work in hand, for a few seconds or until `hurry`."""
+        # Signalled, bubblewrap kills its child at once. So hold the supervisor still, and signal the children.
+        self._process.send_signal(signal.SIGSTOP)
+        services = []
+        for process in self._descendants():
+            with suppress(psutil.Error, IndexError):
+                command = process.cmdline()
+                if command[1] == "-m" and not command[2].startswith(f"{__package__}."):
+                    process.terminate()
+                    services.append(process)
+        self._await(services, GRACE_S, hurry)
+        self.kill()
+
+    def kill(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+        processes = self._descendants()
+        for process in processes:
+            with suppress(psutil.Error):
+                process.kill()
+        self._process.kill()
+        self._process.wait()
+        self._await(processes, 2)
+
+    @staticmethod
+    def _await(processes: list[psutil.Process], seconds: float, hurry: Callable[[], bool] = bool) -> None:
+        def running(process: psutil.Process) -> bool:
+            with suppress(psutil.Error):
+                return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+            return False
+
+        deadline = time.monotonic() + seconds
+        while any(map(running, processes)) and time.monotonic() < deadline and not hurry():
+            time.sleep(0.02)

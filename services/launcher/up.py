@@ -1,0 +1,152 @@
+"""`pratique up`: lays out the folders, starts everything, and waits for an order to stop."""
+
+import fcntl
+import os
+import secrets as random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import cache_from_source, find_spec
+from pathlib import Path
+
+from ..core.post import read_foreign
+from ..core.settings import Boot, Places, Refusal, Settings
+from ..core.topology import EDGES, SERVICES
+from . import home, programs, redis, sandbox
+from .supervision import Supervisor
+
+START_S = 120
+POLL_S = 0.1
+MEMBERS = (*SERVICES, redis.MONITOR)
+
+
+def note(path: Path) -> str:
+    """A short text that a service left for the launcher, or nothing."""
+    try:
+        return read_foreign(path, 4096).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+@contextmanager
+def lock(folder: Path) -> Iterator[bool]:
+    """Gives whether we got it. `up` holds it for as long as it runs."""
+    with (folder / "lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield False
+        else:
+            yield True
+
+
+def _flower_password(folder: Path) -> str:
+    path = folder / "secrets" / "flower_password"
+    if not path.exists():
+        path.write_text(random.token_urlsafe(18))
+    return path.read_text().strip()
+
+
+def _lay_out(places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None) -> dict[str, list[str]]:
+    """Writes each program's files, and gives its command."""
+    sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]
+    others = (places.home / "logs", places.home / "secrets", places.run / "boot")
+    for folder in (*map(places.state, MEMBERS), *map(places.blobs, EDGES), *sockets, *others):
+        folder.mkdir(parents=True, exist_ok=True)
+    for stale in (*map(places.status, MEMBERS), places.order):
+        stale.unlink(missing_ok=True)
+    passwords = {name: random.token_hex(24) for name in MEMBERS}
+    shared = settings.model_copy(update={"redis_url": None})
+
+    def python(module: str, name: str, own: dict[str, str]) -> list[str]:
+        boot = Boot(name=name, places=places, settings=shared, secrets=own, redis_password=passwords.get(name, ""))
+        places.boot(name).write_text(boot.model_dump_json(), encoding="utf-8")
+        return [sys.executable, "-m", f"pratique.{module}", str(places.boot(name))]
+
+    if settings.redis_url:
+        redis.enrol(settings.redis_url, passwords)
+        commands = {"redis": python("launcher.redis", "redis", passwords | {"redis_url": settings.redis_url})}
+    else:
+        (places.run / "redis.conf").write_text(redis.config(places, passwords), encoding="utf-8")
+        commands = {"redis": [str(programs.redis()), str(places.run / "redis.conf")]}
+    for name, service in SERVICES.items():
+        own = {secret: value for secret, value in secrets.items() if secret in service.secrets}
+        commands[name] = [*(sandbox.prefix(bwrap, name, places) if bwrap else []), *python(name, name, own)]
+    password = {"flower_password": _flower_password(places.home)}
+    return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
+
+
+def _compile_once() -> None:
+    """Sandboxes cannot write bytecode, so without this each service would compile its libraries on every start."""
+    origin = getattr(find_spec("pydantic_ai"), "origin", None)
+    if origin and not Path(cache_from_source(origin)).exists():
+        modules = ", ".join(f"pratique.{name}.__main__" for name in SERVICES)
+        code = f"import {modules}, celery.apps.worker"
+        subprocess.run([sys.executable, "-c", code], env=sandbox.environment(), check=False)
+
+
+def _watch(places: Places, supervisor: Supervisor, signalled: Callable[[], bool], announce: Callable[[], None]) -> str:
+    """Gives the order that ended the wait."""
+    deadline: float | None = time.monotonic() + START_S
+    while not (order := note(places.order)):
+        if signalled():
+            return "shutdown"
+        if not supervisor.alive:
+            raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
+        if deadline:
+            states = {name: note(places.status(name)) for name in MEMBERS}
+            if failed := [f"{name}: {text}" for name, text in states.items() if text and text.split()[0] != "ready"]:
+                raise Refusal("\n".join(failed))
+            if all(states.values()):
+                deadline = None
+                announce()
+            elif time.monotonic() > deadline:
+                late = ", ".join(name for name, text in states.items() if not text)
+                raise Refusal(f"These did not start: {late}. See {places.home / 'logs'}.")
+        time.sleep(POLL_S)
+    return order
+
+
+def up(folder: Path, *, sandboxed: bool) -> None:
+    os.umask(0o077)
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    settings = home.settings(folder)
+    secrets = home.secrets(folder, settings)
+    with lock(folder) as ours, tempfile.TemporaryDirectory(prefix="pratique-", dir="/tmp") as run:
+        if not ours:
+            raise Refusal(f"Pratique is already running in {folder}. See `pratique status`.")
+        places, bwrap = Places(folder, Path(run)), sandbox.find() if sandboxed else None
+        (folder / "run").unlink(missing_ok=True)
+        (folder / "run").symlink_to(run)
+        (places.run / "sandboxed" if bwrap else places.run / "unsandboxed").touch()
+        _compile_once()
+
+        def announce() -> None:
+            how = "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
+            with suppress(OSError):  # nobody may be reading any more
+                print(f"ready: {len(SERVICES)} services, {how}. {flower(places)}", flush=True)
+
+        while True:
+            supervisor = Supervisor(places, _lay_out(places, settings, secrets, bwrap))
+            try:
+                order = _watch(places, supervisor, lambda: bool(signals), announce)
+                if order != "kill":
+                    supervisor.stop(hurry=lambda: note(places.order) == "kill")
+            finally:
+                supervisor.kill()
+            if order != "restart" or signals or note(places.order) == "kill":
+                break
+            settings = home.settings(folder)
+            secrets = home.secrets(folder, settings)
+        (folder / "run").unlink()
+
+
+def flower(places: Places) -> str:
+    url = note(places.status(redis.MONITOR)).removeprefix("ready ")
+    return f"Flower: {url} (user pratique; the password is in {places.home / 'secrets' / 'flower_password'})"

@@ -1,0 +1,20 @@
+from ..core.messages import Command, Output, Request, Result, Verdict
+from ..core.models import model
+from ..core.process import Context, serve
+from .requests import Requests
+
+
+async def start(context: Context) -> None:
+    post, boot = context.post, context.boot
+    requests = Requests(context.store, boot.settings, model(boot, "planner"), post.send, context.spawn)
+    post.on(Request, requests.on_request, requests.give_up)
+    post.on(Command, requests.on_command, requests.give_up)
+    post.on(Output, requests.on_output, requests.give_up)
+    post.on(Result, requests.runs.on_result, requests.runs.give_up)
+    post.on(Verdict, requests.runs.on_verdict, requests.runs.give_up)
+    with context.store.transaction():
+        requests.resume()
+
+
+if __name__ == "__main__":
+    serve(start)

@@ -1,0 +1,94 @@
+"""Runs and their steps. A waiting run is only these rows: it resumes by replaying its plan against them."""
+
+from datetime import datetime
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, Field
+
+from ..core.labels import PUBLIC, Label
+from ..core.messages import Answer, Call
+from ..core.store import Store
+from .conversations import Turn
+from .plan.program import Vocabulary
+
+KEPT_RUNS = 20  # ended ones, for each owner
+MIGRATIONS = [
+    """CREATE TABLE runs (n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, owner INTEGER, state TEXT,
+                          data TEXT);
+       CREATE INDEX runs_by_owner ON runs (owner, n);
+       CREATE TABLE steps (n INTEGER PRIMARY KEY, run TEXT, key TEXT, data TEXT, UNIQUE (run, key))"""
+]
+
+
+class Run(BaseModel):
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    n: int = 0
+    owner: int
+    state: Literal["parsing", "queued", "planning", "running", "ended"] = "queued"
+    turn: Turn
+    now: datetime
+    base: Label = PUBLIC
+    looks: int = 0
+    restarts: int = 0
+    conversation: str = ""
+    vocabulary: Vocabulary = Vocabulary(frozenset())
+    variables: dict[str, str] = Field(default_factory=dict)  # as they were when it began
+
+
+class Step(BaseModel):
+    key: str
+    tool: str
+    digest: str = ""  # of the arguments, so that a replay that strays is noticed
+    expects: str | None = None  # the one service whose answer counts; None once it is settled
+    answer: Answer | None = None
+    error: str | None = None
+    act: Call | None = None  # unless it only reads
+    outcome: str = ""  # the gate's
+    reasons: list[str] = Field(default_factory=list)
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        store.migrate("runs", MIGRATIONS)
+        self._store = store
+
+    def save(self, run: Run) -> None:
+        if not run.n:
+            [(run.n,)] = self._store.all("INSERT INTO runs (id, owner) VALUES (?, ?) RETURNING n", run.id, run.owner)
+        self._store.run("UPDATE runs SET state = ?, data = ? WHERE n = ?", run.state, run.model_dump_json(), run.n)
+
+    def _runs(self, where: str, *args: object) -> list[Run]:
+        return [Run.model_validate_json(data) for (data,) in self._store.all(f"SELECT data FROM runs {where}", *args)]
+
+    def run(self, id: str) -> Run | None:
+        return next(iter(self._runs("WHERE id = ?", id)), None)
+
+    def active(self, owner: int) -> list[Run]:
+        return self._runs("WHERE owner = ? AND state != 'ended' ORDER BY n", owner)
+
+    def last_planned(self, owner: int) -> Run | None:
+        return next((run for run in self._runs("WHERE owner = ? ORDER BY n DESC", owner) if run.turn.code), None)
+
+    def record(self, run: Run, step: Step) -> None:
+        self._store.run(
+            "INSERT INTO steps (run, key, data) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data",
+            *(run.id, step.key, step.model_dump_json()),
+        )
+
+    def step(self, run: Run, key: str) -> Step | None:
+        row = self._store.one("SELECT data FROM steps WHERE run = ? AND key = ?", run.id, key)
+        return Step.model_validate_json(row["data"]) if row else None
+
+    def steps(self, run: Run) -> list[Step]:
+        rows = self._store.all("SELECT data FROM steps WHERE run = ? ORDER BY n", run.id)
+        return [Step.model_validate_json(data) for (data,) in rows]
+
+    def end(self, run: Run) -> None:
+        """Keeps what `/why` needs, and none of what the run read."""
+        run.state, run.variables = "ended", {}
+        self.save(run)
+        self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.act') IS NULL", run.id)
+        old = "SELECT id FROM runs WHERE owner = ? AND state = 'ended' ORDER BY n DESC LIMIT -1 OFFSET ?"
+        self._store.run(f"DELETE FROM steps WHERE run IN ({old})", run.owner, KEPT_RUNS)
+        self._store.run(f"DELETE FROM runs WHERE id IN ({old})", run.owner, KEPT_RUNS)

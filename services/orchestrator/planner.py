@@ -1,0 +1,74 @@
+"""Asks the planner for a plan. Everything that it ever sees is put together here."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from importlib.resources import files
+
+from pydantic_ai import Agent, ModelRetry, ToolOutput
+from pydantic_ai.models import Model
+from pydantic_ai.models.anthropic import AnthropicModelSettings
+
+from ..core.models import explained
+from .conversations import Turn
+from .manual import manual
+from .plan.program import Vocabulary, prepare
+from .plan.values import PlanError
+
+RETRIES = 3
+OLD_TURN_CHARS = 4000
+SETTINGS = AnthropicModelSettings(
+    max_tokens=8192, anthropic_cache_instructions=True, anthropic_cache_tool_definitions=True
+)
+NO_MAIL = "\nNo mailbox is set up. The owner can add one under [mail] in config.toml.\n"
+
+
+@dataclass
+class Code:
+    text: str
+
+
+@cache
+def instructions(tools: frozenset[str]) -> str:
+    """The same for every request, so that it can be cached."""
+    prompt = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
+    return f"{prompt}{'' if 'mail.search' in tools else NO_MAIL}\n# Plans\n\n{manual(tools)}"
+
+
+def _request(turn: Turn, chars: int | None = None) -> str:
+    lines = [f"<owner>\n{turn.words[:chars]}\n</owner>"]
+    lines += [f"attachments[{n}] is a {origin}." for n, origin in enumerate(turn.attachments)]
+    if turn.looked is not None:
+        lines.append(f"Your last plan ended at `look`. Go on with this request.\n<look>\n{turn.looked[:chars]}\n</look>")
+    return "\n".join(lines)
+
+
+def transcript(history: list[Turn], turn: Turn, now: datetime) -> str:
+    parts = []
+    for old in history:
+        tag, text = ("your_plan", old.code) if old.code else ("your_answer", old.answer[:OLD_TURN_CHARS])
+        parts.append(f"{_request(old, OLD_TURN_CHARS)}\n<{tag}>\n{text}\n</{tag}>")
+    parts.append(f"It is {now:%A, %Y-%m-%d %H:%M}. The request to deal with now:\n{_request(turn)}")
+    return "\n\n".join(parts)
+
+
+async def ask(model: Model, prompt: str, vocabulary: Vocabulary) -> Code | str:
+    """A plan that passed the check, or an answer in words."""
+
+    async def run_plan(code: str) -> Code:
+        """Run a plan. This ends your turn: you will not see the result."""
+        try:
+            prepare(code, vocabulary)
+        except PlanError as error:
+            raise ModelRetry(f"Nothing ran. {error}") from None
+        return Code(code)
+
+    agent: Agent[None, Code | str] = Agent(
+        model,
+        instructions=instructions(vocabulary.tools),
+        output_type=[str, ToolOutput(run_plan, name="run_plan")],
+        retries=RETRIES,
+        model_settings=SETTINGS,
+    )
+    with explained("I could not work out a valid plan, so I did nothing. Try putting it another way."):
+        return (await agent.run(prompt)).output
