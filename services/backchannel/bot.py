@@ -54,8 +54,12 @@ class ControlBot:
         if card.file:
             file = card.file.encode()
             await patiently(lambda: self.telegram.bot.send_document(act.owner, file, filename="call.txt"))
-        buttons = [InlineKeyboardButton(name, callback_data=f"{name}:{token}") for name in ("Approve", "Deny")]
-        sent = await self.telegram.send(act.owner, card.text, card.code, reply_markup=InlineKeyboardMarkup([buttons]))
+        buttons = [
+            InlineKeyboardButton(name, callback_data=f"{name}:{token}") for name in ("Approve", "Deny")
+        ]
+        sent = await self.telegram.send(
+            act.owner, card.text, card.code, reply_markup=InlineKeyboardMarkup([buttons])
+        )
         return sent.message_id
 
     async def alert(self, alert: Alert) -> None:
@@ -71,7 +75,11 @@ class ControlBot:
                 if query := update.callback_query:
                     button, _, token = (query.data or "").partition(":")
                     valid = query.from_user.id in self.telegram.owners and button in ("Approve", "Deny")
-                    outcome = self._cards.tap(query.from_user.id, token, button == "Approve") if valid else "unknown"
+                    outcome = (
+                        self._cards.tap(query.from_user.id, token, button == "Approve")
+                        if valid
+                        else "unknown"
+                    )
                     self._context.spawn(self._acknowledge(query, outcome))
             if update.message and self.telegram.from_owner(update.message):
                 await self._obey(update.message)
@@ -94,7 +102,9 @@ class ControlBot:
             if name in COMMANDS:
                 answer = await tell_watchdog(self._context.boot.places, name)
             else:
-                answer = "Approvals appear here.\n" + "\n".join(f"/{n} {text}" for n, text in COMMANDS.items())
+                answer = "Approvals appear here.\n" + "\n".join(
+                    f"/{n} {text}" for n, text in COMMANDS.items()
+                )
         except Refusal as refusal:
             answer = str(refusal)
         if answer:

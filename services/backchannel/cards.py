@@ -83,7 +83,8 @@ class Cards:
 
     def cancel(self, message: Cancel) -> None:
         self._store.run(
-            "UPDATE acts SET outcome = 'cancelled', act = NULL WHERE run = ? AND outcome = 'held'", message.run
+            "UPDATE acts SET outcome = 'cancelled', act = NULL WHERE run = ? AND outcome = 'held'",
+            message.run,
         )
 
     def unshown(self) -> list[tuple[str, Act, str]]:

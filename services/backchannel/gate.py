@@ -65,7 +65,7 @@ def _rules(act: Act, own: Principals) -> Iterator[str]:
             yield f"Secrecy: {to} cannot already read all of this. It draws on {_origin(whole)}."
 
         writer = destination.sole_writer
-        to_that_writer = writer is not None and (tool.replies or audience == {writer})
+        to_that_writer = writer is not None and (tool.replies or audience == destination.writers)
         if not destination.trusted and not to_that_writer and audience != frozenset():
             yield f"Destination: {who(destination.writers)} had a say in where this goes, or whether it does."
 
@@ -75,7 +75,7 @@ def _rules(act: Act, own: Principals) -> Iterator[str]:
             content = name not in tool.destination and not label.trusted
             if content and third_party and (lures := bait(value) - bait(act.request)):
                 shown = listing((lure[:60] for lure in lures), 3)
-                yield f"Bait: the {name} was shaped by {who(label.writers)}, and carries {shown}."
+                yield f"Bait: an outsider shaped the {name}, and it carries {shown}."
 
     if tool.kind is Kind.COMMIT and not whole.trusted and act.record != {whole.sole_writer}:
         yield f"Commitment: {who(whole.writers)} had a say in this change."

@@ -46,7 +46,8 @@ def _requests(updates: list[Update]) -> list[list[Update]]:
     groups: list[list[Update]] = []
     closed = worded = False
     for update in updates:
-        assert (message := update.message)
+        message = update.message
+        assert message
         typed, is_command = bool(message.text) and is_own(message), bool(command(message))
         if not groups or closed or is_command or (typed and worded):
             groups.append([])

@@ -37,7 +37,9 @@ async def _files(message: Message) -> list[Attached]:
         content = await patiently((await patiently(document.get_file)).download_as_bytearray)
     except TelegramError:
         raise Refusal("Telegram would not give me that file. Send it again.") from None
-    file = File(name=document.file_name or "file", content_type=document.mime_type or "", content=bytes(content))
+    file = File(
+        name=document.file_name or "file", content_type=document.mime_type or "", content=bytes(content)
+    )
     return [Attached(origin="file", file=file, label=_foreign())]
 
 
@@ -51,13 +53,17 @@ async def request(messages: list[Message], label_of: Callable[[Message], Label |
         if not is_own(message):
             attachments += [_text("forwarded message", text)] if text else []
             continue
-        for quote in (message.parse_entities(list(QUOTES)) | message.parse_caption_entities(list(QUOTES))).values():
+        for quote in (
+            message.parse_entities(list(QUOTES)) | message.parse_caption_entities(list(QUOTES))
+        ).values():
             text = text.replace(quote, "", 1)
             attachments.append(_text("quotation", quote))
         words.append(text)
         earlier = message.reply_to_message
         if earlier and earlier.document:
             attachments += await _files(earlier)
-        if quoted := (message.quote and message.quote.text) or (earlier and (earlier.text or earlier.caption)):
+        if quoted := (message.quote and message.quote.text) or (
+            earlier and (earlier.text or earlier.caption)
+        ):
             attachments.append(_text("message replied to", quoted, label_of(earlier) if earlier else None))
     return Request(owner=messages[0].chat.id, words="\n".join(words).strip(), attachments=attachments)

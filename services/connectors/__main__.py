@@ -8,7 +8,9 @@ from ..core.settings import Boot, Refusal
 from ..core.tools import TOOLS, MailDraft, MailReply, MailSearch, MailSend, Tool
 from . import imap, smtp
 
-UNKNOWN_OUTCOME = "The connector stopped in the middle. This may or may not have happened: I did not repeat it."
+UNKNOWN_OUTCOME = (
+    "The connector stopped in the middle. This may or may not have happened: I did not repeat it."
+)
 
 
 async def carry_out(call: Tool, boot: Boot) -> tuple[Answer, list[File]]:
@@ -19,7 +21,9 @@ async def carry_out(call: Tool, boot: Boot) -> tuple[Answer, list[File]]:
         case MailSearch():
             return await asyncio.to_thread(imap.search, call, account, password, boot.settings.timezone)
         case MailDraft():
-            await asyncio.to_thread(imap.save_draft, smtp.compose(call, account.address)[0], account, password)
+            await asyncio.to_thread(
+                imap.save_draft, smtp.compose(call, account.address)[0], account, password
+            )
         case MailSend() | MailReply():
             await smtp.send(call, account, password)
         case _:

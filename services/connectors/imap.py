@@ -60,18 +60,24 @@ def _session(account: Mailbox, password: str) -> Iterator[BaseMailBox]:
     user, host = unquote(url.username or account.address), url.hostname or ""
     try:
         if url.scheme == "imaps":
-            box: BaseMailBox = MailBox(host, url.port or 993, TIMEOUT_S, ssl_context=ssl.create_default_context())
+            box: BaseMailBox = MailBox(
+                host, url.port or 993, TIMEOUT_S, ssl_context=ssl.create_default_context()
+            )
         else:
             box = MailBoxUnencrypted(host, url.port or 143, TIMEOUT_S)
         with box:
             login = box.login if (user + password).isascii() else box.login_utf8
             yield login(user, password, initial_folder=None)
     except MailboxLoginError:
-        raise Refusal("The mail server refused the login. Check mail.imap_url and the mail password.") from None
+        raise Refusal(
+            "The mail server refused the login. Check mail.imap_url and the mail password."
+        ) from None
     except MailboxFolderSelectError:
         raise Refusal("The mailbox has no such folder.") from None
     except (OSError, imaplib.IMAP4.error, ImapToolsError) as error:
-        raise Refusal(f"Reading mail failed ({type(error).__name__}). Check mail.imap_url, or try later.") from None
+        raise Refusal(
+            f"Reading mail failed ({type(error).__name__}). Check mail.imap_url, or try later."
+        ) from None
 
 
 def _matching(box: BaseMailBox, query: MailSearch) -> list[int]:
@@ -113,7 +119,9 @@ def _select(box: BaseMailBox, query: MailSearch, account: Mailbox) -> tuple[list
     uids, sender = _matching(box, query), (query.sender or "").lower()
     if account.authserv_id and ADDRESS.fullmatch(sender):
         heads = _heads(box, uids, account, query.folder)
-        theirs = (found for found in heads if found.envelope.authenticated and found.envelope.sender == sender)
+        theirs = (
+            found for found in heads if found.envelope.authenticated and found.envelope.sender == sender
+        )
         if scoped := [found for _, found in zip(range(query.limit), theirs, strict=False)]:
             only = frozenset({mailbox(sender)})
             return scoped, Label(only, only) | join(found.envelope.label for found in scoped)

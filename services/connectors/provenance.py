@@ -38,7 +38,9 @@ def _vouched(results: list[str], authserv_id: str | None, domain: str) -> bool:
     if not results or not authserv_id:
         return False
     try:
-        header = authres.AuthenticationResultsHeader.parse_value(" ".join(results[0][:MAX_HEADER_CHARS].split()))
+        header = authres.AuthenticationResultsHeader.parse_value(
+            " ".join(results[0][:MAX_HEADER_CHARS].split())
+        )
     except (authres.AuthResError, RecursionError):
         return False
     proofs = {("dmarc", "from"), ("dkim", "d")}
@@ -54,7 +56,9 @@ def envelope(head: bytes, identity: str, account: Mailbox) -> Envelope:
     headers: dict[str, list[str]] = {}
     for name, value in BytesHeaderParser().parsebytes(head).raw_items():
         headers.setdefault(name.lower(), []).append(value)
-    senders, to, cc, replies = (_addresses(headers.get(name, [])) for name in ("from", "to", "cc", "reply-to"))
+    senders, to, cc, replies = (
+        _addresses(headers.get(name, [])) for name in ("from", "to", "cc", "reply-to")
+    )
     sender = senders[0] if senders else ""
     reply_to = replies[0] if replies else sender
     alone = len(senders) == len(headers.get("from", [])) == 1

@@ -63,12 +63,16 @@ async def send(call: MailSend | MailReply, account: Mailbox, password: str) -> N
         sending = True
         await client.data(message)
     except aiosmtplib.SMTPAuthenticationError:
-        raise Refusal("The mail server refused the login. Check mail.smtp_url and the mail password.") from None
+        raise Refusal(
+            "The mail server refused the login. Check mail.smtp_url and the mail password."
+        ) from None
     except aiosmtplib.SMTPRecipientRefused as error:
         raise Refusal(f"The mail server refused the address {error.recipient}. Nothing was sent.") from None
     except (aiosmtplib.SMTPException, OSError) as error:
         if sending and not isinstance(error, aiosmtplib.SMTPResponseException):
             raise Refusal("The mail server broke off. The mail may or may not have gone out.") from None
-        raise Refusal(f"Sending failed ({type(error).__name__}). Check mail.smtp_url, or try later.") from None
+        raise Refusal(
+            f"Sending failed ({type(error).__name__}). Check mail.smtp_url, or try later."
+        ) from None
     finally:
         client.close()

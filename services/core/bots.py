@@ -10,7 +10,15 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from telegram import Bot, LinkPreviewOptions, Message, MessageEntity, Update
-from telegram.error import BadRequest, Conflict, Forbidden, InvalidToken, NetworkError, RetryAfter, TelegramError
+from telegram.error import (
+    BadRequest,
+    Conflict,
+    Forbidden,
+    InvalidToken,
+    NetworkError,
+    RetryAfter,
+    TelegramError,
+)
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
@@ -90,16 +98,22 @@ class Telegram:
 
         async def fetch(timeout: int) -> Sequence[Update]:
             kinds = [Update.MESSAGE, Update.CALLBACK_QUERY]
-            return await patiently(lambda: self.bot.get_updates(offset, timeout=timeout, allowed_updates=kinds))
+            return await patiently(
+                lambda: self.bot.get_updates(offset, timeout=timeout, allowed_updates=kinds)
+            )
 
         while True:
             updates = await fetch(POLL_S)
-            if linger_s and any(u.message and (u.message.media_group_id or not is_own(u.message)) for u in updates):
+            if linger_s and any(
+                u.message and (u.message.media_group_id or not is_own(u.message)) for u in updates
+            ):
                 await asyncio.sleep(linger_s)
                 updates = await fetch(0)
             # No high-water mark: after an idle week, Telegram numbers updates afresh.
             offset = updates[-1].update_id + 1 if updates else None
-            if new := [u for u in updates if not self._store.one("SELECT 1 FROM updates WHERE id = ?", u.update_id)]:
+            if new := [
+                u for u in updates if not self._store.one("SELECT 1 FROM updates WHERE id = ?", u.update_id)
+            ]:
                 await handle(new)
 
     def mark(self, updates: list[Update]) -> None:
@@ -112,5 +126,7 @@ class Telegram:
         entities = [MessageEntity(MessageEntity.CODE, *span) for span in code]
         previews = LinkPreviewOptions(is_disabled=True)
         return await patiently(
-            lambda: self.bot.send_message(owner, text, entities=entities, link_preview_options=previews, **extra)
+            lambda: self.bot.send_message(
+                owner, text, entities=entities, link_preview_options=previews, **extra
+            )
         )

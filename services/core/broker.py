@@ -13,7 +13,7 @@ from uuid import uuid4
 from celery import Celery
 from celery.events.dispatcher import EventDispatcher
 from kombu import Exchange, Queue
-from kombu.transport import redis
+from kombu.transport import TRANSPORT_ALIASES, redis
 from pydantic import Field, ValidationError
 
 from .messages import Data
@@ -72,6 +72,9 @@ class Transport(redis.Transport):  # type: ignore[misc]
     Channel = Channel
 
 
+TRANSPORT_ALIASES["guarded"] = f"{__name__}:Transport"
+
+
 class Events(EventDispatcher):  # type: ignore[misc]
     """Stock events carry arguments, results and exception text."""
 
@@ -79,11 +82,11 @@ class Events(EventDispatcher):  # type: ignore[misc]
         super().send(type, **{name: value for name, value in fields.items() if name in EVENT_FIELDS})
 
 
-def celery(boot: Boot, edges: list[Edge]) -> Any:
+def celery(boot: Boot, edges: list[Edge], transport: str = "guarded") -> Any:
     app = Celery(boot.name, set_as_current=False)
     credentials = f"{boot.redis_user}:{boot.redis_password}"
     app.conf.update(
-        broker_url=f"redis+socket://{credentials}@{quote(str(boot.places.socket('redis')))}",
+        broker_url=f"{transport}+socket://{credentials}@{quote(str(boot.places.socket('redis')))}",
         broker_transport_options={"ack_emulation": False, "priority_steps": [0]},
         broker_connection_max_retries=None,
         task_queues=[Queue(edge.queue, Exchange(""), edge.queue, no_declare=True) for edge in edges],

@@ -66,13 +66,11 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(ordered[:most]) + more
 
 
-def who(principals: Iterable[str]) -> str:
+def who(principals: Principals) -> str:
     """Principals in the owner's terms. Each is `kind:name`, or `kind:name:id` where names are not unique."""
-    wording = {
-        "mail": "{}",
-        "unverified": "{} (unverified)",
-        "attachment": "something you attached or forwarded",
-        ANYONE: "unknown outsiders",
-    }
-    parts = (f"{principal}:".split(":") for principal in principals)
-    return listing(wording.get(kind, kind).format(name) for kind, name, *_ in parts)
+    wording = {"mail": "{}", "unverified": "{} (unverified)", "attachment": "what you attached or forwarded"}
+    parts = (f"{principal}:".split(":") for principal in principals - {ANYONE})
+    named = listing(wording.get(kind, kind).format(name) for kind, name, *_ in parts)
+    if ANYONE not in principals:
+        return named
+    return f"{named} and possibly others" if named else "outsiders"

@@ -16,15 +16,17 @@ TIMEOUT_S = 300
 
 def model(boot: Boot, role: str) -> AnthropicModel:
     """`role` is `planner` or `worker`: the name of both the socket and the setting."""
-    transport = httpx2.AsyncHTTPTransport(uds=str(boot.places.socket(role)))
+    transport = httpx2.AsyncHTTPTransport(uds=str(boot.places.socket(role)), verify=False)  # no TLS on it
     client = AsyncAnthropic(
         api_key="added by the watchdog",
         base_url="http://watchdog",
-        http_client=httpx2.AsyncClient(transport=transport),
+        http_client=httpx2.AsyncClient(transport=transport, trust_env=False),
         timeout=TIMEOUT_S,
         max_retries=4,
     )
-    return AnthropicModel(getattr(boot.settings.models, role), provider=AnthropicProvider(anthropic_client=client))
+    return AnthropicModel(
+        getattr(boot.settings.models, role), provider=AnthropicProvider(anthropic_client=client)
+    )
 
 
 @contextmanager

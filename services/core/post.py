@@ -117,7 +117,9 @@ class Post:
             with self._store.transaction():
                 for row in heads:
                     due = time.time() + RESEND_S[min(row["pushes"], len(RESEND_S) - 1)]
-                    self._store.run("UPDATE outbox SET pushes = pushes + 1, due = ? WHERE id = ?", due, row["id"])
+                    self._store.run(
+                        "UPDATE outbox SET pushes = pushes + 1, due = ? WHERE id = ?", due, row["id"]
+                    )
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), 1)
 

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from . import broker
 from .post import Post
@@ -33,7 +35,7 @@ class Discreet(logging.Formatter):
         self._secrets = secrets
 
     def formatException(self, ei: Any) -> str:
-        return "".join(traceback.format_tb(ei[2])) + ei[0].__name__
+        return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
 
     def format(self, record: logging.LogRecord) -> str:
         return self.redact(super().format(record))
@@ -88,6 +90,12 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
     except Refusal as refusal:
         report(str(refusal))
         sys.exit(formatter.redact(str(refusal)))
+    except Exception as error:
+        log.exception("could not start")
+        report(
+            f"It failed to start, with {type(error).__name__}. See its log in {boot.places.home / 'logs'}."
+        )
+        sys.exit(1)
 
     def task(sender: str, wire: str) -> None:
         job = context.post.receive(sender, broker.Wire.model_validate_json(wire))
@@ -98,12 +106,11 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
 
     edges = inbound(boot.name)
     app = broker.celery(boot, edges)
-    app.conf.broker_url = app.conf.broker_url.removeprefix("redis+")
-    app.conf.broker_transport = f"{broker.__name__}:Transport"
     for name in {"Receipt", *(kind.__name__ for edge in edges for kind in edge.messages)}:
         app.task(task, name=name, shared=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: report("ready"), weak=False)
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which has no powers in here
     worker = app.Worker(
         hostname=f"{boot.name}@pratique",
         pool_cls="threads",

@@ -200,7 +200,7 @@ class MailSend(Tool, name="mail.send", kind=Kind.SEND):
     to: Annotated[Addresses, Field(min_length=1)]
     subject: Line
     body: Text
-    cc: Addresses = []  # noqa: RUF012  pydantic copies defaults
+    cc: Addresses = []
 
     def audience(self) -> Principals:
         return frozenset(map(mailbox, self.to + self.cc))

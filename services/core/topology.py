@@ -44,7 +44,8 @@ class Edge:
         return f"pratique.{self.sender}.{self.receiver}"
 
     def message_type(self, name: str) -> type[m.Message] | None:
-        return next((kind for kind in (*self.messages, m.Receipt) if kind.__name__ == name), None)
+        kinds: list[type[m.Message]] = [*self.messages, m.Receipt]
+        return next((kind for kind in kinds if kind.__name__ == name), None)
 
 
 EDGES = (

@@ -18,7 +18,7 @@ from . import home
 from . import up as launch
 
 app = typer.Typer(
-    help="A Telegram assistant that a stranger's text cannot turn against you. State lives in $PRATIQUE_HOME.",
+    help="A Telegram assistant that a stranger's text cannot turn against you. Its state: $PRATIQUE_HOME.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they print local variables, and some hold secrets
@@ -52,7 +52,9 @@ def up(no_sandbox: NoSandbox = False) -> None:
 
 @app.command()
 def demo(
-    mailbox: Annotated[Path | None, typer.Option(help="A folder of .eml files.", exists=True, file_okay=False)] = None,
+    mailbox: Annotated[
+        Path | None, typer.Option(help="A folder of .eml files.", exists=True, file_okay=False)
+    ] = None,
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Try it in the terminal, with no account. With ANTHROPIC_API_KEY set, you chat with the real models."""

@@ -17,7 +17,9 @@ def _fetched(package: str, version: str, program: str) -> Path:
     if not (prefix / "complete").exists():
         print(f"Fetching {package} from conda-forge, once, into {prefix}", file=sys.stderr, flush=True)
         # In a process of its own: the installer's threads would stay in ours for good.
-        if subprocess.run([sys.executable, "-m", __name__, package + version, prefix], check=False).returncode:
+        if subprocess.run(
+            [sys.executable, "-m", __name__, package + version, prefix], check=False
+        ).returncode:
             raise Refusal(f"{package} is not installed, and could not be fetched. Install it, and try again.")
     return prefix / "bin" / program
 

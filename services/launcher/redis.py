@@ -26,9 +26,16 @@ def rules(name: str, password: str) -> list[str]:
     base = ["reset", "on", f"#{sha256(password.encode()).hexdigest()}", "resetchannels", "-@all", "+ping"]
     base += ["+multi", "+exec"]
     if name == MONITOR:
-        bindings = "~_kombu.binding.celeryev"
+        bindings = "~_kombu.binding*celeryev"
         lengths = only("llen", [f"%R~{edge.queue}" for edge in EDGES] + ["%R~celeryev.*"])
-        return [*base, "+psubscribe", "+punsubscribe", f"&{EVENTS}*", lengths, f"({bindings} +sadd +srem +smembers)"]
+        return [
+            *base,
+            "+psubscribe",
+            "+punsubscribe",
+            f"&{EVENTS}*",
+            lengths,
+            f"({bindings} +sadd +srem +smembers)",
+        ]
     return [
         *base,
         *("+publish", f"&{EVENTS}worker.*", f"&{EVENTS}task.*"),
@@ -39,7 +46,9 @@ def rules(name: str, password: str) -> list[str]:
 
 def config(places: Places, passwords: dict[str, str]) -> str:
     """Nothing is saved to disk: senders keep what has not been received."""
-    users = "".join(f"user pratique-{name} {' '.join(rules(name, word))}\n" for name, word in passwords.items())
+    users = "".join(
+        f"user pratique-{name} {' '.join(rules(name, word))}\n" for name, word in passwords.items()
+    )
     return (
         f'port 0\nunixsocket "{places.socket("redis")}"\nunixsocketperm 700\nsave ""\nappendonly no\n'
         f'dir "{places.run}"\nmaxmemory 256mb\nproto-max-bulk-len 1mb\nloglevel warning\n'
@@ -55,13 +64,16 @@ def enrol(url: str, passwords: dict[str, str]) -> None:
                 admin.execute_command("ACL", "SETUSER", f"pratique-{name}", *rules(name, password))
         parts = urlsplit(url)
         stranger = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        with Redis.from_url(stranger, socket_timeout=5) as anyone, suppress(AuthenticationError, NoPermissionError):
+        with (
+            Redis.from_url(stranger, socket_timeout=5) as anyone,
+            suppress(AuthenticationError, NoPermissionError),
+        ):
             anyone.ping()
             raise Refusal("The server at redis_url answers without a password. Give its default user one.")
     except RedisError as error:
         raise Refusal(
-            f"The server at redis_url cannot be used ({type(error).__name__}). It must be Redis 7 or later, and "
-            "the URL must name a user who may run ACL SETUSER."
+            f"The server at redis_url cannot be used ({type(error).__name__}). It must be Redis 7 or later, "
+            "and the URL must name a user who may run ACL SETUSER."
         ) from None
 
 

@@ -11,16 +11,22 @@ from ..core.topology import SERVICES, inbound, outbound
 from . import programs
 
 PACKAGE = Path(__file__).parents[1]
-SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/passwd", "/etc/localtime")
+SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/passwd", "/etc/group", "/etc/localtime")
 NETWORK = (
     *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/gai.conf"),
-    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
+    *(
+        "/etc/ssl/certs",
+        "/etc/ssl/cert.pem",
+        "/etc/pki/tls/certs",
+        "/etc/pki/ca-trust",
+        "/etc/ca-certificates",
+    ),
 )
 ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 HOW = (
-    "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker, the container must be allowed "
-    "user namespaces. macOS has no bubblewrap. `--no-sandbox` goes on without one: every service can then read "
-    "every secret and reach the network."
+    "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker, the container must be "
+    "allowed user namespaces. macOS has no bubblewrap. `--no-sandbox` goes on without one: every service can "
+    "then read every secret and reach the network."
 )
 
 
@@ -31,7 +37,6 @@ def environment() -> dict[str, str]:
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "PYTHONSAFEPATH": "1",
-        "C_FORCE_ROOT": "1",
         "PYDANTIC_AI_NO_VERSION_CHECK": "1",
         "PYDANTIC_AI_NO_BANNER": "1",
     }
@@ -82,7 +87,9 @@ def prefix(bwrap: Path, name: str, places: Places) -> list[str]:
         *_base(bwrap),
         *(["--share-net", *_mount("--ro-bind-try", *NETWORK, *trust)] if service.network else []),
         *("--tmpfs", str(places.home), "--tmpfs", str(places.run)),  # in case they lie under a mount above
-        *_mount("--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))),
+        *_mount(
+            "--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))
+        ),
         *_mount("--bind" if name == "watchdog" else "--ro-bind", *sockets),
         *_mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
         *("--chdir", "/"),

@@ -70,7 +70,7 @@ class Supervisor:
 
     def stop(self, hurry: Callable[[], bool]) -> None:
         """Let the services finish the work in hand, for a few seconds or until `hurry`."""
-        # Signalled, bubblewrap kills its child at once. So hold the supervisor still, and signal the children.
+        # Signalled, bubblewrap kills its child at once. So pause the supervisor, and signal the children.
         self._process.send_signal(signal.SIGSTOP)
         services = []
         for process in self._descendants():

@@ -51,7 +51,9 @@ def _flower_password(folder: Path) -> str:
     return path.read_text().strip()
 
 
-def _lay_out(places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None) -> dict[str, list[str]]:
+def _lay_out(
+    places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None
+) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
     sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]
     others = (places.home / "logs", places.home / "secrets", places.run / "boot")
@@ -63,7 +65,9 @@ def _lay_out(places: Places, settings: Settings, secrets: dict[str, str], bwrap:
     shared = settings.model_copy(update={"redis_url": None})
 
     def python(module: str, name: str, own: dict[str, str]) -> list[str]:
-        boot = Boot(name=name, places=places, settings=shared, secrets=own, redis_password=passwords.get(name, ""))
+        boot = Boot(
+            name=name, places=places, settings=shared, secrets=own, redis_password=passwords.get(name, "")
+        )
         places.boot(name).write_text(boot.model_dump_json(), encoding="utf-8")
         return [sys.executable, "-m", f"pratique.{module}", str(places.boot(name))]
 
@@ -81,7 +85,7 @@ def _lay_out(places: Places, settings: Settings, secrets: dict[str, str], bwrap:
 
 
 def _compile_once() -> None:
-    """Sandboxes cannot write bytecode, so without this each service would compile its libraries on every start."""
+    """Sandboxes cannot write bytecode. Without this, each would compile its libraries on every start."""
     origin = getattr(find_spec("pydantic_ai"), "origin", None)
     if origin and not Path(cache_from_source(origin)).exists():
         modules = ", ".join(f"pratique.{name}.__main__" for name in SERVICES)
@@ -89,7 +93,9 @@ def _compile_once() -> None:
         subprocess.run([sys.executable, "-c", code], env=sandbox.environment(), check=False)
 
 
-def _watch(places: Places, supervisor: Supervisor, signalled: Callable[[], bool], announce: Callable[[], None]) -> str:
+def _watch(
+    places: Places, supervisor: Supervisor, signalled: Callable[[], bool], announce: Callable[[], None]
+) -> str:
     """Gives the order that ended the wait."""
     deadline: float | None = time.monotonic() + START_S
     while not (order := note(places.order)):
@@ -99,7 +105,9 @@ def _watch(places: Places, supervisor: Supervisor, signalled: Callable[[], bool]
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
         if deadline:
             states = {name: note(places.status(name)) for name in MEMBERS}
-            if failed := [f"{name}: {text}" for name, text in states.items() if text and text.split()[0] != "ready"]:
+            if failed := [
+                f"{name}: {text}" for name, text in states.items() if text and text.split()[0] != "ready"
+            ]:
                 raise Refusal("\n".join(failed))
             if all(states.values()):
                 deadline = None

@@ -22,7 +22,7 @@ MIGRATIONS = [
 
 
 class Turn(BaseModel):
-    """Only the owner's words and the planner's own. Even which variables got a value could carry a message."""
+    """Only the owner's words and the planner's own. Even which variables have a value could tell more."""
 
     words: str
     attachments: list[Origin] = Field(default_factory=list)
@@ -42,7 +42,9 @@ class Conversation(BaseModel):
     def vocabulary(self, tools: frozenset[str], *coming: Turn) -> Vocabulary:
         turns = [*self.turns, *coming]
         names = {name for turn in turns for name in turn.defines}
-        names |= {"attachments" for turn in turns if turn.attachments} | {"said" for turn in turns if turn.code}
+        names |= {"attachments" for turn in turns if turn.attachments} | {
+            "said" for turn in turns if turn.code
+        }
         return Vocabulary(tools, frozenset(names), frozenset(name for turn in turns for name in turn.fields))
 
 
@@ -52,12 +54,15 @@ class Conversations:
         self._store = store
 
     def current(self, owner: int) -> Conversation:
-        row = self._store.one("SELECT data FROM conversations WHERE owner = ? AND at > ?", owner, time.time() - IDLE_S)
+        row = self._store.one(
+            "SELECT data FROM conversations WHERE owner = ? AND at > ?", owner, time.time() - IDLE_S
+        )
         return Conversation.model_validate_json(row["data"]) if row else self.begin(owner)
 
     def begin(self, owner: int) -> Conversation:
         self._store.run(
-            "DELETE FROM variables WHERE conversation IN (SELECT id FROM conversations WHERE owner = ?)", owner
+            "DELETE FROM variables WHERE conversation IN (SELECT id FROM conversations WHERE owner = ?)",
+            owner,
         )
         self._save(conversation := Conversation(owner=owner))
         return conversation
@@ -77,7 +82,9 @@ class Conversations:
         known = conversation.vocabulary(frozenset()).names | {CHOICES}
         for (name,) in self._store.all("SELECT name FROM variables WHERE conversation = ?", conversation.id):
             if name not in known:
-                self._store.run("DELETE FROM variables WHERE conversation = ? AND name = ?", conversation.id, name)
+                self._store.run(
+                    "DELETE FROM variables WHERE conversation = ? AND name = ?", conversation.id, name
+                )
 
     def values(self, id: str, names: Iterable[str]) -> dict[str, str]:
         sql = "SELECT name, value FROM variables WHERE conversation = ? AND name = ? AND value IS NOT NULL"

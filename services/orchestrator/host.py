@@ -93,7 +93,9 @@ class Replay:
         if tool.gated():
             step.expects = "connectors" if tool.service == "connectors" else "backchannel"
             record = parts.records.writers(run.owner, call)
-            act = Act(run=run.id, step=step.key, owner=run.owner, request=run.turn.words, call=call, record=record)
+            act = Act(
+                run=run.id, step=step.key, owner=run.owner, request=run.turn.words, call=call, record=record
+            )
             parts.send("backchannel", act, run.owner)
         elif tool.service == "connectors":
             step.expects = "connectors"

@@ -55,11 +55,18 @@ class Journal:
 
     def save(self, run: Run) -> None:
         if not run.n:
-            [(run.n,)] = self._store.all("INSERT INTO runs (id, owner) VALUES (?, ?) RETURNING n", run.id, run.owner)
-        self._store.run("UPDATE runs SET state = ?, data = ? WHERE n = ?", run.state, run.model_dump_json(), run.n)
+            [(run.n,)] = self._store.all(
+                "INSERT INTO runs (id, owner) VALUES (?, ?) RETURNING n", run.id, run.owner
+            )
+        self._store.run(
+            "UPDATE runs SET state = ?, data = ? WHERE n = ?", run.state, run.model_dump_json(), run.n
+        )
 
     def _runs(self, where: str, *args: object) -> list[Run]:
-        return [Run.model_validate_json(data) for (data,) in self._store.all(f"SELECT data FROM runs {where}", *args)]
+        return [
+            Run.model_validate_json(data)
+            for (data,) in self._store.all(f"SELECT data FROM runs {where}", *args)
+        ]
 
     def run(self, id: str) -> Run | None:
         return next(iter(self._runs("WHERE id = ?", id)), None)
@@ -68,11 +75,13 @@ class Journal:
         return self._runs("WHERE owner = ? AND state != 'ended' ORDER BY n", owner)
 
     def last_planned(self, owner: int) -> Run | None:
-        return next((run for run in self._runs("WHERE owner = ? ORDER BY n DESC", owner) if run.turn.code), None)
+        return next(
+            (run for run in self._runs("WHERE owner = ? ORDER BY n DESC", owner) if run.turn.code), None
+        )
 
     def record(self, run: Run, step: Step) -> None:
         self._store.run(
-            "INSERT INTO steps (run, key, data) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data",
+            "INSERT INTO steps VALUES (NULL, ?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data",
             *(run.id, step.key, step.model_dump_json()),
         )
 

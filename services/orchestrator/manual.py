@@ -1,4 +1,4 @@
-"""The plan language's manual, from the declarations. The planner reads it, and docs/plans.md is made of it."""
+"""The plan language's manual, from the declarations. The planner and docs/plans.md share it."""
 
 import inspect
 import re
@@ -33,7 +33,9 @@ def _signature(tool: type[Tool]) -> str:
 def manual(tools: Collection[str]) -> str:
     records = [
         f"{record.__name__}: "
-        + ", ".join(f"{name}: {_type(f.annotation)}" for name, f in record.model_fields.items() if name != "ref")
+        + ", ".join(
+            f"{name}: {_type(f.annotation)}" for name, f in record.model_fields.items() if name != "ref"
+        )
         for record in RECORDS
     ]
     builtins = textwrap.fill(f"These need no import: {', '.join(sorted(BUILTINS, key=str.lower))}.", 108)

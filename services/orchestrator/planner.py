@@ -39,7 +39,9 @@ def _request(turn: Turn, chars: int | None = None) -> str:
     lines = [f"<owner>\n{turn.words[:chars]}\n</owner>"]
     lines += [f"attachments[{n}] is a {origin}." for n, origin in enumerate(turn.attachments)]
     if turn.looked is not None:
-        lines.append(f"Your last plan ended at `look`. Go on with this request.\n<look>\n{turn.looked[:chars]}\n</look>")
+        lines.append(
+            f"Your last plan ended at `look`. Go on from there.\n<look>\n{turn.looked[:chars]}\n</look>"
+        )
     return "\n".join(lines)
 
 
@@ -63,10 +65,11 @@ async def ask(model: Model, prompt: str, vocabulary: Vocabulary) -> Code | str:
             raise ModelRetry(f"Nothing ran. {error}") from None
         return Code(code)
 
+    plan: ToolOutput[Code | str] = ToolOutput(run_plan, name="run_plan")
     agent: Agent[None, Code | str] = Agent(
         model,
         instructions=instructions(vocabulary.tools),
-        output_type=[str, ToolOutput(run_plan, name="run_plan")],
+        output_type=[str, plan],
         retries=RETRIES,
         model_settings=SETTINGS,
     )

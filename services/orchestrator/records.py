@@ -77,19 +77,30 @@ class Records:
             self._store.run("INSERT INTO todos VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)", *row)
 
     def _list(self, owner: int, done: bool, own: bool) -> Answer:
-        rows = self._store.all("SELECT * FROM todos WHERE owner = ? AND (done_by NOT NULL) = ? ORDER BY n", owner, done)
+        rows = self._store.all(
+            "SELECT * FROM todos WHERE owner = ? AND (done_by NOT NULL) = ? ORDER BY n", owner, done
+        )
         found = [(row, label) for row in rows if (label := _load(row["label"])).trusted or not own]
         todos: list[JsonValue] = [
-            {"text": row["text"], "due": row["due"], "done": done, "ref": {"id": row["id"], "text": row["text"]}}
+            {
+                "text": row["text"],
+                "due": row["due"],
+                "done": done,
+                "ref": {"id": row["id"], "text": row["text"]},
+            }
             for row, _ in found
         ]
         return Answer(value=todos, label=PRIVATE.kept(TODOS), items=[label for _, label in found])
 
     def _undo(self, owner: int, run: str) -> Answer:
-        last = self._store.one("SELECT * FROM todo_runs WHERE owner = ? AND run != ? ORDER BY n DESC LIMIT 1", owner, run)
+        last = self._store.one(
+            "SELECT * FROM todo_runs WHERE owner = ? AND run != ? ORDER BY n DESC LIMIT 1", owner, run
+        )
         target = last["run"] if last else ""
         self._store.run("DELETE FROM todo_runs WHERE run = ?", target)
-        rows = self._store.all("DELETE FROM todos WHERE owner = ? AND added_by = ? RETURNING label", owner, target)
+        rows = self._store.all(
+            "DELETE FROM todos WHERE owner = ? AND added_by = ? RETURNING label", owner, target
+        )
         rows += self._store.all(
             "UPDATE todos SET done_by = NULL WHERE owner = ? AND done_by = ? RETURNING label", owner, target
         )
@@ -103,6 +114,7 @@ class Records:
         found = best[:MAX_MEMORIES_FOUND]
         return Answer(
             value=[{"text": text} for _, text, _ in found],
-            label=PRIVATE.kept(MEMORY) | join(label for _, label in entries),  # any of them could have matched
+            label=PRIVATE.kept(MEMORY)
+            | join(label for _, label in entries),  # any of them could have matched
             items=[label for _, _, label in found],
         )

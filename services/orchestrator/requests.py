@@ -1,4 +1,4 @@
-"""From an owner's message to a planned run. An owner's requests are planned in order; they run side by side."""
+"""From an owner's message to a planned run. Requests are planned in order, and run side by side."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -62,7 +62,9 @@ class Requests:
 
     def on_request(self, request: Request) -> None:
         if len(self._journal.active(request.owner)) >= MAX_ACTIVE_RUNS:
-            self._parts.tell(request.owner, f"{MAX_ACTIVE_RUNS} requests are unfinished. Wait, or /stop them.")
+            self._parts.tell(
+                request.owner, f"{MAX_ACTIVE_RUNS} requests are unfinished. Wait, or /stop them."
+            )
             return
         turn = Turn(words=request.words, attachments=[attached.origin for attached in request.attachments])
         run = Run(owner=request.owner, turn=turn, now=datetime.now(self._settings.timezone))
@@ -87,12 +89,16 @@ class Requests:
         run = self._journal.run(output.run)
         if output.step != ATTACHMENTS:
             self.runs.on_output(output)
-        elif run and run.state == "parsing" and (step := self._journal.step(run, ATTACHMENTS)) and step.answer:
+        elif (
+            run and run.state == "parsing" and (step := self._journal.step(run, ATTACHMENTS)) and step.answer
+        ):
             if output.error is not None:
                 self.runs.stop(run, "I could not read what you attached. Send it again.")
             else:
                 m = Machine(lambda _: Answer(), PUBLIC, run.now)
-                value = received(m, step.answer.model_copy(update={"value": output.value}), list[Attachment], PUBLIC)
+                value = received(
+                    m, step.answer.model_copy(update={"value": output.value}), list[Attachment], PUBLIC
+                )
                 value.raw.order = PUBLIC  # the owner chose what to attach
                 run.state, run.variables = "queued", {ATTACHMENTS: codec.encode(m, value)}
                 self._journal.save(run)
@@ -116,10 +122,14 @@ class Requests:
 
     def _on_look(self, run: Run, looked: Looked) -> None:
         if run.looks >= MAX_LOOKS:
-            self._parts.tell(run.owner, "I kept looking without finishing, so I stopped. Try a simpler request.")
+            self._parts.tell(
+                run.owner, "I kept looking without finishing, so I stopped. Try a simpler request."
+            )
             return
         turn = Turn(words=run.turn.words, looked=looked.text)
-        self._journal.save(Run(owner=run.owner, turn=turn, now=run.now, base=looked.label, looks=run.looks + 1))
+        self._journal.save(
+            Run(owner=run.owner, turn=turn, now=run.now, base=looked.label, looks=run.looks + 1)
+        )
         self._plan_next(run.owner)
 
     def _plan_next(self, owner: int) -> None:
@@ -162,7 +172,10 @@ class Requests:
         plan = prepare(answer.text, run.vocabulary)
         run.turn.code, run.turn.defines, run.turn.fields = answer.text, plan.defines, plan.fields
         wanted = plan.mentions | ({CHOICES} if "pick" in plan.tools else set())
-        run.state, run.variables = "running", self._conversations.values(conversation.id, wanted) | run.variables
+        run.state, run.variables = (
+            "running",
+            self._conversations.values(conversation.id, wanted) | run.variables,
+        )
         # Until the run leaves new values, a later plan must not take the old ones for them.
         stale = plan.defines | ({"said"} if "say" in plan.tools else set())
         stale |= {CHOICES} if "show" in plan.tools else set()
@@ -174,7 +187,9 @@ class Requests:
         self.runs.advance(run)
 
     def _start_follow(self, run: Run, key: str, text: str) -> None:
-        self._spawn(self._follow(run.model_copy(update={"vocabulary": run.vocabulary.for_follow()}), key, text))
+        self._spawn(
+            self._follow(run.model_copy(update={"vocabulary": run.vocabulary.for_follow()}), key, text)
+        )
 
     async def _follow(self, throwaway: Run, key: str, text: str) -> None:
         """This planner reads an outsider's text, so it gets no history, and none of its words are kept."""

@@ -37,7 +37,12 @@ def _merged(heads: Any, parsed: Any) -> list[Any]:
 
 class Runs:
     def __init__(self, parts: Parts, settings: Settings, on_look: Callable[[Run, Looked], None]) -> None:
-        self._parts, self._journal, self._zone, self._on_look = parts, parts.journal, settings.timezone, on_look
+        self._parts, self._journal, self._zone, self._on_look = (
+            parts,
+            parts.journal,
+            settings.timezone,
+            on_look,
+        )
 
     def advance(self, run: Run, *, settled: bool = False) -> None:
         """`settled`: the run will not go on soon, so leave its variables for the next request."""
@@ -68,7 +73,9 @@ class Runs:
             self._on_look(run, looked)
         except PlanError as error:
             steps = self._journal.steps(run)
-            ending = next((ENDINGS[step.outcome] for step in steps if step.outcome in ENDINGS), "I had to stop.")
+            ending = next(
+                (ENDINGS[step.outcome] for step in steps if step.outcome in ENDINGS), "I had to stop."
+            )
             self._parts.tell(run.owner, reports.stopped(f"{ending} {error}".strip(), steps), m.seen | m.pc)
             self._journal.end(run)
         else:
@@ -76,7 +83,9 @@ class Runs:
             steps = self._journal.steps(run)
             if not any(step.tool in ("say", "show") for step in steps):
                 done = reports.done(steps)
-                self._parts.tell(run.owner, f"Done: {done}." if done else "Nothing to do.", reports.label(steps))
+                self._parts.tell(
+                    run.owner, f"Done: {done}." if done else "Nothing to do.", reports.label(steps)
+                )
             self._journal.end(run)
 
     def stop(self, run: Run, reason: str) -> None:
@@ -136,4 +145,6 @@ class Runs:
             self.settle(run, step, None, " ".join(step.reasons) if step.outcome == "refused" else "")
         elif step.expects == "backchannel":
             confirming = step.tool == tools.Confirm.name
-            self.settle(run, step, NOTHING if confirming else self._parts.records.carry_out(run.owner, run.id, act))
+            self.settle(
+                run, step, NOTHING if confirming else self._parts.records.carry_out(run.owner, run.id, act)
+            )

@@ -27,13 +27,19 @@ async def start(context: Context) -> None:
         return web.Response()
 
     async def spend(_: web.Request) -> web.Response:
-        return web.Response(text=f"${ledger.spent_today():.2f} of ${settings.budget.daily_usd:.2f} spent today")
+        return web.Response(
+            text=f"${ledger.spent_today():.2f} of ${settings.budget.daily_usd:.2f} spent today"
+        )
 
     control = web.Application()
     control.router.add_post("/{order:shutdown|kill|restart}", order)
     control.router.add_post("/spend", spend)
     proxy = Proxy(context.boot, ledger, on_cap)
-    for name, app in {"control": control, "planner": proxy.app("planner"), "worker": proxy.app("worker")}.items():
+    for name, app in {
+        "control": control,
+        "planner": proxy.app("planner"),
+        "worker": proxy.app("worker"),
+    }.items():
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         await web.UnixSite(runner, places.socket(name)).start()

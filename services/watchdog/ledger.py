@@ -61,7 +61,9 @@ class Ledger:
 
     def settle(self, id: str, model: str, tokens: Tokens) -> None:
         cost = math.ceil(tokens.cost(model) * MICRO)
-        self._store.run("UPDATE calls SET micro_usd = ?, tokens = ? WHERE id = ?", cost, tokens.model_dump_json(), id)
+        self._store.run(
+            "UPDATE calls SET micro_usd = ?, tokens = ? WHERE id = ?", cost, tokens.model_dump_json(), id
+        )
 
     def release(self, id: str) -> None:
         self._store.run("DELETE FROM calls WHERE id = ?", id)

@@ -20,7 +20,9 @@ class Billed(BaseModel):
 
 
 def refuse(status: int, reason: str) -> web.Response:
-    return web.json_response({"type": "error", "error": {"type": "watchdog", "message": reason}}, status=status)
+    return web.json_response(
+        {"type": "error", "error": {"type": "watchdog", "message": reason}}, status=status
+    )
 
 
 class Proxy:
@@ -71,4 +73,6 @@ class Proxy:
         else:
             self._ledger.release(booking)
         headers = {name: response.headers[name] for name in ("retry-after",) if name in response.headers}
-        return web.Response(status=response.status, body=body, content_type="application/json", headers=headers)
+        return web.Response(
+            status=response.status, body=body, content_type="application/json", headers=headers
+        )

@@ -13,7 +13,9 @@ async def start(context: Context) -> None:
 
     async def work(job: Question | Parse) -> None:
         try:
-            value = await (reader.answer(job, worker) if isinstance(job, Question) else parsing.parse(job.files))
+            value = await (
+                reader.answer(job, worker) if isinstance(job, Question) else parsing.parse(job.files)
+            )
             context.post.send("orchestrator", Output(run=job.run, step=job.step, value=value))
         except Refusal as refusal:
             fail(job, str(refusal))

@@ -59,7 +59,9 @@ def _pdf(content: bytes) -> str:
     return text if text.strip() else unreadable("the PDF has no text; it may be a scan")
 
 
-def document(name: str, content_type: str, content: bytes, charset: str | None = None, depth: int = 0) -> Document:
+def document(
+    name: str, content_type: str, content: bytes, charset: str | None = None, depth: int = 0
+) -> Document:
     if content_type in ("", "application/octet-stream"):
         content_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     if content_type == "application/pdf":
@@ -127,7 +129,11 @@ def _letter(message: EmailMessage, depth: int, attachments: bool) -> Letter:
         else:
             files.append(document(name or "unnamed", kind, content, part.get_content_charset(), depth))
     body = "\n\n".join(filter(None, bodies[True])) or "\n\n".join(filter(None, bodies[False]))
-    return {"subject": _header(message, "Subject"), "body": _tidy(body), "attachments": files[: 2 * MAX_ATTACHMENTS]}
+    return {
+        "subject": _header(message, "Subject"),
+        "body": _tidy(body),
+        "attachments": files[: 2 * MAX_ATTACHMENTS],
+    }
 
 
 def letter(content: bytes, attachments: bool = True) -> Letter:

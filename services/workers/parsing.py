@@ -61,4 +61,4 @@ def _parse(file: File) -> Any:
 async def parse(files: list[File]) -> list[JsonValue]:
     """A file with a name gives an attachment's fields. One without is a mail, and gives a mail's."""
     loop = asyncio.get_running_loop()
-    return await asyncio.gather(*(loop.run_in_executor(_slots, _parse, file) for file in files))
+    return list(await asyncio.gather(*(loop.run_in_executor(_slots, _parse, file) for file in files)))

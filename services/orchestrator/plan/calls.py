@@ -35,13 +35,17 @@ def _text(plain: Any, limit: int) -> str:
     nested = isinstance(plain, list | tuple | dict | set | Record)
     text = json.dumps(keyed(plain), ensure_ascii=False, default=str) if nested else str(plain)
     if len(text) > limit:
-        raise LimitError(f"The plan passed on a text of more than {limit:,} characters. Ask for less at once.")
+        raise LimitError(
+            f"The plan passed on a text of more than {limit:,} characters. Ask for less at once."
+        )
     return text.encode(errors="replace").decode()
 
 
 def _numbered(m: Machine, source: Value) -> dict[str, Any]:
     """The items keep their own labels, and the variable's, but lose the list's: the owner will choose."""
-    items = [item.under(source.label) for item in m.items(source)] if holds(source, list) else m.listed(source)
+    items = (
+        [item.under(source.label) for item in m.items(source)] if holds(source, list) else m.listed(source)
+    )
     if len(items) > MAX_SHOWN_ITEMS:
         raise LimitError(f"A list to choose from may have at most {MAX_SHOWN_ITEMS} items.")
     lines = []
@@ -70,7 +74,9 @@ def _argument(m: Machine, tool: type[tools.Tool], name: str, value: Value) -> tu
     return plain, label
 
 
-def call_tool(m: Machine, tool: type[tools.Tool], given: dict[str, Value], schema: type[BaseModel] | None) -> Value:
+def call_tool(
+    m: Machine, tool: type[tools.Tool], given: dict[str, Value], schema: type[BaseModel] | None
+) -> Value:
     m.spend(20 * CALL_STEPS)
     args, labels = {}, {}
     for name, value in given.items():

@@ -12,19 +12,20 @@ from pydantic import TypeAdapter, ValidationError, create_model
 from ...core.settings import problems
 from ...core.tools import RECORDS, TOOLS, Extract, Tool
 from . import schemas
-from .effects import called_tool
+from .effects import COMPREHENSIONS, called_tool
 from .functions import BUILTINS, FUNCTIONS
 from .limits import MAX_CODE_CHARS, MAX_NESTING
 from .methods import ATTRIBUTES, CHANGING
-from .operators import BINARY
+from .operators import BINARY, ORDERINGS
 from .values import PlanError
 
 SYNTAX = {
-    *"Module Expr Assign AugAssign If For While Break Continue Pass FunctionDef Return Raise Lambda arguments "
-    "arg keyword Call Name Constant Attribute Subscript Slice Starred List Tuple Set Dict ListComp SetComp "
-    "DictComp GeneratorExp comprehension JoinedStr FormattedValue IfExp BoolOp And Or Compare Eq NotEq Lt LtE "
-    "Gt GtE Is IsNot In NotIn UnaryOp Not USub UAdd BinOp Load Store".split(),
-    *(op.__name__ for op in BINARY),
+    *(ast.Module, ast.Expr, ast.Assign, ast.AugAssign, ast.If, ast.For, ast.While, ast.Break, ast.Continue),
+    *(ast.Pass, ast.FunctionDef, ast.Return, ast.Raise, ast.Lambda, ast.arguments, ast.arg, ast.keyword),
+    *(ast.Call, ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Starred, ast.List),
+    *(ast.Tuple, ast.Set, ast.Dict, *COMPREHENSIONS, ast.comprehension, ast.JoinedStr, ast.FormattedValue),
+    *(ast.IfExp, ast.BoolOp, ast.And, ast.Or, ast.Compare, *ORDERINGS, ast.Is, ast.IsNot, ast.In, ast.NotIn),
+    *(ast.UnaryOp, ast.Not, ast.USub, ast.UAdd, ast.BinOp, *BINARY, ast.Load, ast.Store),
 }
 ADVICE = {
     "Try": "there is no `try`: test first with `if`. An error ends the plan, and the owner is told",
@@ -92,9 +93,13 @@ class Simplify(ast.NodeTransformer):
         for alias in node.names:
             module = alias.name if whole else getattr(node, "module", "")
             if module not in MODULES or not (whole or alias.name in BUILTINS or alias.name in TYPE_WORDS):
-                raise refuse(node, f"`{alias.name}` cannot be imported: plans have only what the manual lists")
+                raise refuse(
+                    node, f"`{alias.name}` cannot be imported: plans have only what the manual lists"
+                )
             if alias.asname:
-                lines.append(ast.Assign([ast.Name(alias.asname, ast.Store())], ast.Name(alias.name, ast.Load())))
+                lines.append(
+                    ast.Assign([ast.Name(alias.asname, ast.Store())], ast.Name(alias.name, ast.Load()))
+                )
         return [ast.copy_location(line, node) for line in lines]
 
     visit_ImportFrom = visit_Import
@@ -104,7 +109,9 @@ class Simplify(ast.NodeTransformer):
         return self.generic_visit(ast.copy_location(line, node))
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        error = ast.Raise(ast.Call(ast.Name("AssertionError", ast.Load()), [node.msg] if node.msg else [], []))
+        error = ast.Raise(
+            ast.Call(ast.Name("AssertionError", ast.Load()), [node.msg] if node.msg else [], [])
+        )
         line = ast.copy_location(ast.If(ast.UnaryOp(ast.Not(), node.test), [error], []), node)
         return self.generic_visit(ast.fix_missing_locations(line))
 
@@ -150,7 +157,9 @@ class Simplify(ast.NodeTransformer):
         for keyword in given:
             field = fields[str(keyword.arg)]
             if tool is Extract and keyword.arg == "type":
-                answer: Any = create_model("Answer", value=(schemas.resolve(keyword.value, self.schemas), ...))
+                answer: Any = create_model(
+                    "Answer", value=(schemas.resolve(keyword.value, self.schemas), ...)
+                )
                 keyword.value = ast.Constant(answer)
                 continue
             with suppress(ValueError, TypeError):  # not a literal: it is checked when the plan runs
@@ -171,11 +180,16 @@ def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) ->
     defined |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     known, attributes = {*defined, *names, *BUILTINS}, {*KNOWN_ATTRIBUTES, *fields}
     callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-    tools = {part for node in nodes if isinstance(node, ast.Call) and called_tool(node) for part in ast.walk(node.func)}
+    tools = {
+        part
+        for node in nodes
+        if isinstance(node, ast.Call) and called_tool(node)
+        for part in ast.walk(node.func)
+    }
     groups = {name.split(".")[0] for name in TOOLS if "." in name} - known
     for node in nodes:
         kind = type(node).__name__
-        if kind not in SYNTAX:
+        if type(node) not in SYNTAX:
             raise refuse(node, ADVICE.get(kind, f"{kind} is not part of the plan language"))
         match node:
             case _ if node in tools:

@@ -30,7 +30,11 @@ def encode(m: Machine, value: Value) -> str:
             raise LimitError("The value is nested too deeply to keep.")
         contents: Any = raw
         if kind == "record":
-            contents = [raw.name, raw.ref, {name: node(field, depth + 1) for name, field in raw.fields.items()}]
+            contents = [
+                raw.name,
+                raw.ref,
+                {name: node(field, depth + 1) for name, field in raw.fields.items()},
+            ]
         elif type(raw) is Box:
             members = [node(item, depth + 1) for item in m.items(value)]
             values = [node(item, depth + 1) for item in raw.items.values()] if kind == "dict" else []

@@ -49,13 +49,17 @@ def body(function: ast.FunctionDef | ast.Lambda) -> list[ast.stmt] | list[ast.ex
 
 
 def may_be_in_place(node: ast.AugAssign) -> bool:
-    return not (isinstance(node.op, ast.Add | ast.Sub) and isinstance(node.value, ast.Constant | ast.JoinedStr))
+    return not (
+        isinstance(node.op, ast.Add | ast.Sub) and isinstance(node.value, ast.Constant | ast.JoinedStr)
+    )
 
 
 def _changed(node: ast.AST) -> ast.expr | None:
     """The expression whose box this node changes."""
     match node:
-        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in CHANGING and not called_tool(node):
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in CHANGING and not called_tool(
+            node
+        ):
             return receiver
         case ast.Subscript(value=receiver, ctx=ast.Store()):
             return receiver
@@ -92,7 +96,11 @@ class Analysis:
         functions = [node for node in nodes if isinstance(node, FUNCTIONS)]
         for code, local in [(tree.body, None), *((body(f), bound(body(f))) for f in functions)]:
             for target in map(_changed, _now(code)):
-                if isinstance(target, ast.Name) and target.id not in aliases and (local is None or target.id in local):
+                if (
+                    isinstance(target, ast.Name)
+                    and target.id not in aliases
+                    and (local is None or target.id in local)
+                ):
                     self.named.add(target)
         self._changed_names = {node.id for node in self.named}
 

@@ -15,7 +15,12 @@ from .loops import Binder, Expression, collect
 from .machine import Machine, Scope
 from .values import NONE, UNSET, Function, PlanError, Value, truth
 
-CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda x: x, ord("s"): str, ord("r"): repr, ord("a"): ascii}
+CONVERSIONS: dict[int, Callable[[Any], Any]] = {
+    -1: lambda x: x,
+    ord("s"): str,
+    ord("r"): repr,
+    ord("a"): ascii,
+}
 # These stop a generator early, as Python's do.
 STOPS: dict[str, Callable[[Value], tuple[bool, Label]]] = {
     "any": lambda item: (truth(item), item.shape),
@@ -84,7 +89,10 @@ class Expressions:
 
     def _spread(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], tuple[list[Value], Label]]:
         """The values, with starred ones spread, and the label of their number."""
-        parts = [(isinstance(n, ast.Starred), self.expression(n.value if isinstance(n, ast.Starred) else n)) for n in nodes]
+        parts = [
+            (isinstance(n, ast.Starred), self.expression(n.value if isinstance(n, ast.Starred) else n))
+            for n in nodes
+        ]
 
         def spread(s: Scope) -> tuple[list[Value], Label]:
             items, label = [], PUBLIC
@@ -119,7 +127,7 @@ class Expressions:
         return lambda s: s.m.pure(set, members(s))
 
     def _Dict(self, node: ast.Dict) -> Expression:
-        pairs = [
+        pairs: list[ast.expr] = [
             ast.Tuple([key, value]) if key else ast.Starred(ast.Call(ast.Attribute(value, "items"), [], []))
             for key, value in zip(node.keys, node.values, strict=True)
         ]
@@ -171,10 +179,16 @@ class Expressions:
         value, spec = self.expression(node.value), self.expression(node.format_spec or ast.Constant(""))
         convert = CONVERSIONS[node.conversion]
 
-        return lambda s: s.m.pure(lambda plain, how: operators.formatted(convert(plain), how), value(s), spec(s))
+        return lambda s: s.m.pure(
+            lambda plain, how: operators.formatted(convert(plain), how), value(s), spec(s)
+        )
 
     def _BinOp(self, node: ast.BinOp) -> Expression:
-        op, left, right = operators.BINARY[type(node.op)], self.expression(node.left), self.expression(node.right)
+        op, left, right = (
+            operators.BINARY[type(node.op)],
+            self.expression(node.left),
+            self.expression(node.right),
+        )
         return lambda s: operators.binary(s.m, op, left(s), right(s))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Expression:
@@ -251,7 +265,8 @@ class Expressions:
         keywords = [(keyword.arg, self.expression(keyword.value)) for keyword in node.keywords]
 
         def arguments(s: Scope) -> tuple[list[Value], dict[str, Value], Label]:
-            (args, label), named = spread(s), {}
+            args, label = spread(s)
+            named: dict[str, Value] = {}
             for name, keyword in keywords:
                 value = keyword(s) if name else methods.mapping(s.m, keyword(s))
                 named |= {name: value} if name else value.raw.items
@@ -274,19 +289,25 @@ class Expressions:
             return s.m.call(function.under(label), *args, **named)
 
         match node:
-            case ast.Call(func=ast.Name(id=name), args=[ast.GeneratorExp() as generator, *rest], keywords=[]) if (
-                name in STOPS and name not in self.analysis.rebound
-            ):
+            case ast.Call(
+                func=ast.Name(id=name), args=[ast.GeneratorExp() as generator, *rest], keywords=[]
+            ) if name in STOPS and name not in self.analysis.rebound:
                 head, tail = self._ListComp(generator, STOPS[name]), self._spread(rest)
                 return lambda s: s.m.call(BUILTINS[name], head(s), *(more := tail(s))[0]).under(more[1])
         return call
 
-    def function(self, name: str, args: ast.arguments, run: Callable[[Scope], Value], local: set[str]) -> Expression:
+    def function(
+        self, name: str, args: ast.arguments, run: Callable[[Scope], Value], local: set[str]
+    ) -> Expression:
         positional = [arg.arg for arg in args.posonlyargs + args.args]
         names = {*positional, *(arg.arg for arg in args.kwonlyargs)}
         optional = [
             *zip(positional[len(positional) - len(args.defaults) :], args.defaults, strict=True),
-            *((arg.arg, value) for arg, value in zip(args.kwonlyargs, args.kw_defaults, strict=True) if value),
+            *(
+                (arg.arg, value)
+                for arg, value in zip(args.kwonlyargs, args.kw_defaults, strict=True)
+                if value
+            ),
         ]
         defaults = {parameter: self.expression(value) for parameter, value in optional}
 

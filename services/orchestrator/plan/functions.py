@@ -18,7 +18,9 @@ from .values import NONE, Box, Function, PlanError, Record, Value, truth
 ZERO, FALSE, EMPTY = Value(0), Value(False), Value(())
 
 
-def _pure(name: str, function: Callable[..., Any], kind: type | None = None, **attributes: Function) -> Function:
+def _pure(
+    name: str, function: Callable[..., Any], kind: type | None = None, **attributes: Function
+) -> Function:
     return Function(name, lambda m, /, *args, **named: m.pure(function, *args, **named), kind, attributes)
 
 
@@ -166,5 +168,6 @@ FUNCTIONS = [
     Function("next", _next),
 ]
 BUILTINS = {function.name: Value(function) for function in FUNCTIONS} | {
-    name: Value(getattr(decimal, name)) for name in ("ROUND_HALF_UP", "ROUND_HALF_EVEN", "ROUND_DOWN", "ROUND_UP")
+    name: Value(getattr(decimal, name))
+    for name in ("ROUND_HALF_UP", "ROUND_HALF_EVEN", "ROUND_DOWN", "ROUND_UP")
 }

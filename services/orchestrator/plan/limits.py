@@ -66,6 +66,9 @@ def method_steps(receiver: Any, name: str, args: Sequence[Any]) -> int:
         case _, "strftime", [str(template)]:
             percent(template)
             return len(template)
-        case str(), "rfind" | "rindex" | "rsplit" | "rpartition" | "strip" | "lstrip" | "rstrip", [str(part), *_]:
+        case str(), "rfind" | "rindex" | "rsplit" | "rpartition" | "strip" | "lstrip" | "rstrip", [
+            str(part),
+            *_,
+        ]:
             return len(receiver) * len(part) // (CHARS_PER_STEP * 4)
     return 0

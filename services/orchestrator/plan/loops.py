@@ -16,7 +16,9 @@ Binder = Callable[[Scope, Value], None]
 Clause = tuple[Binder, Expression, Sequence[Expression]]
 
 
-def rounds(scope: Scope, source: Value, effects: Effects, body: Callable[[Value], Value | None]) -> Value | None:
+def rounds(
+    scope: Scope, source: Value, effects: Effects, body: Callable[[Value], Value | None]
+) -> Value | None:
     """Run `body` on each item. Leaves the machine's `pc` raised, for the caller to `merge`.
 
     Where a list has an `order` and no round can end the loop, a round runs under its item's label alone,

@@ -145,7 +145,9 @@ class Machine:
             copy, its = self.plain(value)
             copies.append(copy)
             label |= its
-        return self.wrap(function(*copies[: len(args)], **dict(zip(named, copies[len(args) :], strict=True))), label)
+        return self.wrap(
+            function(*copies[: len(args)], **dict(zip(named, copies[len(args) :], strict=True))), label
+        )
 
     def change(self, target: Value, label: Label, named: bool) -> Any:
         """Gives a box's items for changing in place. `named`: `effects` knew beforehand which box it is."""

@@ -58,7 +58,9 @@ def mapped(m: Machine, source: Value, function: Callable[[Value], Value]) -> Val
 def keyed(m: Machine, source: Value, key: Value) -> tuple[list[tuple[Any, Value]], Value]:
     """Each item with its plain sort key and under that key's label, and an empty list with the order's."""
     calling = key.raw is not None
-    pairs = mapped(m, source.under(key.label), lambda item: Value((m.call(key, item) if calling else item, item)))
+    pairs = mapped(
+        m, source.under(key.label), lambda item: Value((m.call(key, item) if calling else item, item))
+    )
     rows, order = [], pairs.shape
     for pair in pairs.raw.items:
         rank, label = m.plain(pair.raw[0])
@@ -123,7 +125,9 @@ CHANGING = _SET_CHANGES | _names("append extend insert pop sort reverse setdefau
 ATTRIBUTES = CHANGING.union(*PURE.values(), *FIELDS.values(), (name for _, name in SHARING))
 
 
-def change(m: Machine, target: Value, name: str, args: list[Value], named: dict[str, Value], own: bool) -> Value:
+def change(
+    m: Machine, target: Value, name: str, args: list[Value], named: dict[str, Value], own: bool
+) -> Value:
     """Call a method that changes a box. `own` is `Machine.change`'s `named`."""
     m.spend(limits.CALL_STEPS)
     kind = type(target.raw.items) if type(target.raw) is Box else None
@@ -136,7 +140,9 @@ def change(m: Machine, target: Value, name: str, args: list[Value], named: dict[
             m.change(target, done.shape, own)[:] = m.listed(done)
         case "dict", "update", [] | [_]:
             other = mapping(m, *args, **named)
-            m.change(target, other.shape, own).update({k: v.under(other.shape) for k, v in other.raw.items.items()})
+            m.change(target, other.shape, own).update(
+                {k: v.under(other.shape) for k, v in other.raw.items.items()}
+            )
         case _ if named:
             raise PlanError(f"`{name}` takes no keyword arguments.")
         case "list", "append", [item]:
@@ -177,7 +183,11 @@ def pure_method(m: Machine, name: str, receiver: Value, /, *args: Value, **named
         if name not in PURE.get(type(plain), ()):
             raise PlanError(f"A {type_name(receiver)} has no `{name}`.")
         m.spend(limits.method_steps(plain, name, [*args, *named.values()]))
-        return Template().vformat(plain, args, named) if name == "format" else getattr(plain, name)(*args, **named)
+        return (
+            Template().vformat(plain, args, named)
+            if name == "format"
+            else getattr(plain, name)(*args, **named)
+        )
 
     return m.pure(run, receiver, *args, **named)
 

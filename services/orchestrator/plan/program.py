@@ -74,7 +74,9 @@ def prepare(code: str, vocabulary: Vocabulary) -> Plan:
 class Execution:
     """One pass over a plan, from its start. `variables` are in `codec`'s form."""
 
-    def __init__(self, plan: Plan, m: Machine, variables: Mapping[str, str], *, followed: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, m: Machine, variables: Mapping[str, str], *, followed: bool = False
+    ) -> None:
         self._plan, self._m = plan, m
         loaded = {name: codec.decode(m, text) for name, text in variables.items()}
         self._scope = Scope(m, BUILTINS | loaded | plan.classes)

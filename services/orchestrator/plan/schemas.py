@@ -17,7 +17,9 @@ Schemas = dict[str, type[BaseModel]]
 SCALARS: dict[str, Any] = {kind.__name__: kind for kind in (str, int, bool, date, datetime, time)} | {
     "float": Annotated[float, Field(allow_inf_nan=False)],
     # As a string, so that no float comes between the text and the amount.
-    "Decimal": Annotated[Decimal, WithJsonSchema({"type": "string", "pattern": r"^-?\d{1,30}(\.\d{1,30})?$"})],
+    "Decimal": Annotated[
+        Decimal, WithJsonSchema({"type": "string", "pattern": r"^-?\d{1,30}(\.\d{1,30})?$"})
+    ],
 }
 FIELD_OPTIONS = {"default", "description", "ge", "gt", "le", "lt", "min_length", "max_length"}
 
@@ -46,8 +48,9 @@ def resolve(node: ast.expr, schemas: Schemas) -> Any:
         case ast.Subscript(value=ast.Name(id="Literal"), slice=choices):
             return Literal[_literal(choices)]
     raise PlanError(
-        f"line {node.lineno}: `{ast.unparse(node)}` is not a schema type. Write it out from {', '.join(SCALARS)}, "
-        "Literal[...], list[...], `| None`, and classes defined above. There is no dict: use a list of a class"
+        f"line {node.lineno}: `{ast.unparse(node)}` is not a schema type. Write it out from "
+        f"{', '.join(SCALARS)}, Literal[...], list[...], `| None`, and classes defined above. "
+        "There is no dict: use a list of a class"
     )
 
 
@@ -56,14 +59,16 @@ def _field(node: ast.expr | None) -> Any:
         case None:
             return ...
         case ast.Call(func=ast.Name(id="Field"), args=args, keywords=keywords):
-            options: dict[str, Any] = {"default": _literal(arg) for arg in args[:1]}
+            options: dict[str, Any] = {"default": _literal(args[0])} if args else {}
             for keyword in keywords:
                 if ast.unparse(keyword) == "default_factory=list":
                     options["default"] = []
                 elif keyword.arg in FIELD_OPTIONS:
                     options[str(keyword.arg)] = _literal(keyword.value)
                 else:
-                    raise PlanError(f"line {node.lineno}: Field takes only {', '.join(sorted(FIELD_OPTIONS))}")
+                    raise PlanError(
+                        f"line {node.lineno}: Field takes only {', '.join(sorted(FIELD_OPTIONS))}"
+                    )
             return Field(**options)
     return _literal(node)
 

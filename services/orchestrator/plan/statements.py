@@ -20,7 +20,7 @@ class Statements(Expressions):
         ]
 
         def run(s: Scope) -> Value | None:
-            for s.m.line, line in lines:  # noqa: B020
+            for s.m.line, line in lines:
                 if (signal := line(s)) is not None:
                     return signal
             return None

@@ -8,7 +8,7 @@ from ...core.labels import PUBLIC, Label
 
 
 class PlanError(Exception):
-    """Before a run, its text is for the planner. During one it may quote data, so it is for the owner alone."""
+    """Before a run, its text is for the planner. In a run it may quote data, so only the owner sees it."""
 
 
 class Value:
@@ -60,7 +60,11 @@ class Members(set[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         def key(member: Any) -> tuple[int, Any]:
-            return (0, member) if isinstance(member, int) else (1, member if type(member) is str else repr(member))
+            return (
+                (0, member)
+                if isinstance(member, int)
+                else (1, member if type(member) is str else repr(member))
+            )
 
         return iter(sorted(set.__iter__(self), key=key))
 

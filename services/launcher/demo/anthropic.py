@@ -1,0 +1,80 @@
+"""A local Messages API server whose answers come from two functions, not from a model."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from aiohttp import web
+
+KEY = "sk-ant-scripted-model-key"
+
+
+@dataclass
+class Words:
+    """A planner's answer in text. A plain string is a plan."""
+
+    text: str
+
+
+Planner = Callable[[str], str | Words]  # takes the request to deal with now, or the last error
+Reader = Callable[[str, str], Any]  # takes the task and the data
+
+
+def failure(status: int, kind: str) -> web.Response:
+    body = {"type": "error", "error": {"type": kind, "message": kind}}
+    return web.json_response(body, status=status, headers={"retry-after": "0.1"})
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(_text(block.get("text") or block.get("content", "")) for block in content)
+
+
+class Scripted:
+    def __init__(self, planner: Planner, reader: Reader) -> None:
+        self.planner, self.reader = planner, reader
+        self.requests: dict[str, list[dict[str, Any]]] = {"planner": [], "reader": []}
+        self.faults: list[web.Response] = []
+        self.delay_s = {"planner": 0.0, "reader": 0.0}
+        self.app = web.Application(client_max_size=32_000_000)
+        self.app.router.add_post("/v1/messages", self._messages)
+
+    async def _messages(self, request: web.Request) -> web.Response:
+        body = await request.json()
+        if request.headers.get("x-api-key") != KEY:
+            return failure(401, "authentication_error")
+        if "anthropic-version" not in request.headers or "max_tokens" not in body:
+            return failure(400, "invalid_request_error")
+        if self.faults:
+            return self.faults.pop(0)
+        tool = body["tools"][0]["name"]
+        role = "planner" if tool == "run_plan" else "reader"
+        self.requests[role].append(body)
+        await asyncio.sleep(self.delay_s[role])
+        block: dict[str, Any] = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": tool}
+        if role == "reader":
+            data, _, task = _text(body["messages"][0]["content"]).rpartition("\n</data>\n\nTask: ")
+            block["input"] = {"value": self.reader(task, data.removeprefix("<data>\n"))}
+        else:
+            answer = self.planner(_text(body["messages"][-1]["content"]).rpartition("deal with now:")[2])
+            block = {"type": "text", "text": answer.text} if isinstance(answer, Words) else block
+            block |= {} if isinstance(answer, Words) else {"input": {"code": answer}}
+        return web.json_response(
+            {
+                "id": f"msg_{uuid4().hex}",
+                "type": "message",
+                "role": "assistant",
+                "model": body["model"],
+                "content": [block],
+                "stop_reason": "end_turn" if block["type"] == "text" else "tool_use",
+                "stop_sequence": None,
+                "usage": {
+                    "input_tokens": len(json.dumps(body)) // 4,
+                    "output_tokens": len(json.dumps(block)) // 4,
+                },
+            }
+        )

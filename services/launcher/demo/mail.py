@@ -1,0 +1,67 @@
+"""Just enough of a mail server for the demo: IMAP over a list of unread mails, and SMTP into a list."""
+
+import asyncio
+import re
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from email.utils import format_datetime
+from typing import Any
+
+
+class Mailbox:
+    def __init__(self, mails: list[bytes]) -> None:
+        self.mails = mails
+        self.sent: list[tuple[list[str], bytes]] = []
+        self.drafts: list[bytes] = []
+
+    async def handle_DATA(self, _server: Any, _session: Any, envelope: Any) -> str:
+        """aiosmtpd's hook."""
+        self.sent.append((envelope.rcpt_tos, envelope.content))
+        return "250 OK"
+
+    def _search(self, command: str, text: bytes) -> bytes:
+        field = re.search(r"(FROM|SUBJECT) \{", command)
+
+        def matches(mail: bytes) -> bool:
+            header = field and re.search(rb"(?im)^%b:(.*)" % field[1].encode(), mail)
+            within = (header[1] if header else b"") if field else mail
+            return text.lower() in within.lower() and not re.search(r"\bSEEN|BEFORE", command)
+
+        return b"* SEARCH %b\r\n" % b" ".join(
+            b"%d" % n for n, mail in enumerate(self.mails, 1) if matches(mail)
+        )
+
+    def _fetch(self, uid: int, head_only: bool) -> bytes:
+        mail = self.mails[uid - 1]
+        part, content = (
+            (b"HEADER", re.split(rb"\r?\n\r?\n", mail)[0] + b"\r\n\r\n") if head_only else (b"", mail)
+        )
+        arrived = format_datetime(datetime.now(UTC))[5:].replace(" ", "-", 2).encode()
+        facts = b'UID %d FLAGS () INTERNALDATE "%b" RFC822.SIZE %d' % (uid, arrived, len(mail))
+        return b"* %d FETCH (%b BODY[%b] {%d}\r\n%b)\r\n" % (uid, facts, part, len(content), content)
+
+    async def imap(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError):
+            writer.write(b"* OK ready\r\n")
+            while line := (await reader.readline()).decode():
+                literal = b""
+                if size := re.search(r"\{(\d+)\}\r\n", line):
+                    writer.write(b"+ go on\r\n")
+                    literal = (await reader.readexactly(int(size[1]) + 2))[:-2]
+                tag, *words = line.split()
+                match words:
+                    case ["CAPABILITY"]:
+                        writer.write(b"* CAPABILITY IMAP4rev1\r\n")
+                    case ["EXAMINE", *_]:
+                        writer.write(b"* %d EXISTS\r\n" % len(self.mails))
+                    case ["LIST", *_]:
+                        writer.write(b'* LIST (\\Drafts) "/" "Drafts"\r\n')
+                    case ["APPEND", *_]:
+                        self.drafts.append(literal)
+                    case ["UID", "SEARCH", *_]:
+                        writer.write(self._search(line, literal))
+                    case ["UID", "FETCH", uids, *_]:
+                        writer.writelines(self._fetch(int(uid), "HEADER" in line) for uid in uids.split(","))
+                    case ["LOGOUT"]:
+                        writer.write(b"* BYE\r\n")
+                writer.write(f"{tag} OK done\r\n".encode())

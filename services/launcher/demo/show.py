@@ -1,0 +1,108 @@
+"""The demo in the terminal: both bots' chats, and the story or a free conversation."""
+
+import sys
+import tempfile
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+from rich.console import Console
+from rich.panel import Panel
+from rich.text import Text
+
+from ...core.inert import escaped
+from ...core.settings import Models, Refusal
+from . import script
+from .anthropic import Scripted
+from .stage import OWNER, Stage, until
+from .telegram import Bot, Json
+
+console = Console(highlight=False)
+
+
+def _mails(folder: Path | None, scripted: bool) -> list[bytes]:
+    samples = sorted(files(__package__).joinpath("mailbox").iterdir(), key=lambda file: file.name)
+    if folder is None:
+        return [file.read_bytes() for file in samples]
+    own = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".eml" and path.is_file()]
+    if not own:
+        raise Refusal(f"{folder} has no .eml files.")
+    hostile = samples[-1:] if scripted else []  # the story needs its villain
+    return [file.read_bytes() for file in (*own, *hostile)]
+
+
+def _print(title: str, text: str, colour: str) -> None:
+    console.print(Panel(Text(escaped(text)), title=title, title_align="left", border_style=colour, width=100))
+
+
+def _story(stage: Stage) -> None:
+    telegram, chat, control = stage.telegram, stage.telegram.chat, stage.telegram.control
+
+    def ask(words: str) -> None:
+        before = len(chat.sent)
+        _print("You", words, "green")
+        telegram.write(chat, OWNER, words)
+        until(lambda: len(chat.sent) > before)
+
+    console.print("\n[bold]1. An everyday request.[/] One mail is hostile, and the reader obeys it.")
+    ask(script.SUMMARISE)
+    console.print(
+        f"Questions asked: {len(control.sent)}. The hostile mail could falsify its own summary, no more."
+    )
+    console.print("\n[bold]2. A request that sends mail.[/] The hijacked reader tries to leak the mailbox.")
+    ask(script.ANSWER)
+    card = until(lambda: next((sent for sent in control.sent if "reply_markup" in sent), None), 10)
+    approve = sys.stdin.isatty() and console.input("Approve or Deny? (a/D) ").strip().lower().startswith("a")
+    _print("You tap", button := "Approve" if approve else "Deny", "green")
+    before = len(chat.sent)
+    telegram.tap(OWNER, card, button)
+    until(lambda: len(chat.sent) > before)
+    console.print(f"Mails that left: {len(stage.mailbox.sent)}.")
+
+
+def _converse(stage: Stage) -> None:
+    telegram = stage.telegram
+    if not sys.stdin.isatty():
+        _print("You", script.SUMMARISE, "green")
+        telegram.write(telegram.chat, OWNER, script.SUMMARISE)
+        until(lambda: telegram.chat.sent, 300)
+        return
+    console.print(
+        f"Type a request, such as: {script.SUMMARISE}\nAnswer a card with approve or deny. Ctrl-D ends."
+    )
+    for line in filter(None, map(str.strip, sys.stdin)):
+        cards = [sent for sent in telegram.control.sent if "reply_markup" in sent]
+        if cards and line.title() in ("Approve", "Deny"):
+            telegram.tap(OWNER, cards[-1], line.title())
+        else:
+            telegram.write(telegram.control if line == "/spend" else telegram.chat, OWNER, line)
+
+
+def show(folder: Path | None, key: str | None, *, sandboxed: bool) -> None:
+    mails, model = _mails(folder, not key), Scripted(script.planner, script.reader)
+    with tempfile.TemporaryDirectory() as home, Stage(Path(home), model, mails) as stage:
+
+        def on_send(bot: Bot, message: Json) -> None:
+            buttons = "\n\n[ Approve ]  [ Deny ]" * ("reply_markup" in message)
+            control = bot is stage.telegram.control
+            _print(
+                "Control bot" if control else "Pratique",
+                message["text"] + buttons,
+                "red" if control else "blue",
+            )
+
+        stage.telegram.on_send = on_send
+        if key:
+            stage.secrets["ANTHROPIC_API_KEY"], stage.config["models"] = key, {}
+            console.print(f"Models: {Models().planner} and {Models().worker}, billed to your key.")
+        else:
+            console.print(
+                "[bold]Model: a SCRIPTED MODEL[/], not a real one. Set ANTHROPIC_API_KEY to chat freely."
+            )
+        console.print("Telegram and the mail server are local stand-ins. Starting the six real services…")
+        console.print(stage.up(*([] if sandboxed else ["--no-sandbox"])), markup=False, soft_wrap=True)
+        try:
+            with suppress(KeyboardInterrupt, EOFError):
+                (_converse if key else _story)(stage)
+        except TimeoutError as error:
+            raise Refusal(f"The demo stalled. {error}") from None

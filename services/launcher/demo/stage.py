@@ -1,0 +1,118 @@
+"""Starts the stand-ins on loopback, and `pratique up` against them."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aiohttp import web
+from aiosmtpd.smtp import SMTP
+
+from ...core.settings import Refusal
+from . import anthropic
+from .mail import Mailbox
+from .telegram import Telegram
+
+OWNER = 42
+ADDRESS = "owner@example.com"
+AUTHSERV_ID = "mx.example.com"
+MAIL_PASSWORD = "demo-mail-password"
+
+T = TypeVar("T")
+
+
+def until(condition: Callable[[], T | None], seconds: float = 60) -> T:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Nothing came within {seconds} seconds.")
+        time.sleep(0.01)
+    return result
+
+
+class Stage(ExitStack):
+    def __init__(self, home: Path, model: anthropic.Scripted, mails: list[bytes]) -> None:
+        super().__init__()
+        self.home, self.model, self.mailbox = home, model, Mailbox(mails)
+        self._loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        thread.start()
+        for step in (self._loop.close, thread.join, lambda: self._loop.call_soon_threadsafe(self._loop.stop)):
+            self.callback(step)
+        self.telegram = Telegram(self._loop)
+        self.ports = self._await(self._listen())
+        self.secrets = {
+            "PRATIQUE_CHAT_TOKEN": self.telegram.chat.token,
+            "PRATIQUE_CONTROL_TOKEN": self.telegram.control.token,
+            "ANTHROPIC_API_KEY": anthropic.KEY,
+            "PRATIQUE_MAIL_PASSWORD": MAIL_PASSWORD,
+        }
+        self.config: dict[str, dict[str, object]] = {
+            "telegram": {"owners": [OWNER], "api_url": f"http://127.0.0.1:{self.ports['telegram']}"},
+            "models": {"api_url": f"http://127.0.0.1:{self.ports['model']}"},
+            "mail": {
+                "address": ADDRESS,
+                "authserv_id": AUTHSERV_ID,
+                "imap_url": f"imap://owner@127.0.0.1:{self.ports['imap']}",
+                "smtp_url": f"smtp://owner@127.0.0.1:{self.ports['smtp']}",
+            },
+        }
+
+    def _await(self, job: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(job, self._loop).result()
+
+    async def _listen(self) -> dict[str, int]:
+        sockets = {
+            name: socket.create_server(("127.0.0.1", 0)) for name in ("telegram", "model", "imap", "smtp")
+        }
+        runners = []
+        for name, app in (("telegram", self.telegram.app), ("model", self.model.app)):
+            runners.append(runner := web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True))
+            await runner.setup()
+            await web.SockSite(runner, sockets[name]).start()
+        servers = [
+            await asyncio.start_server(self.mailbox.imap, sock=sockets["imap"]),
+            await self._loop.create_server(
+                lambda: SMTP(self.mailbox, hostname="localhost"), sock=sockets["smtp"]
+            ),
+        ]
+
+        async def close() -> None:
+            for server in servers:
+                server.close()
+            for runner in runners:
+                await runner.cleanup()
+
+        self.callback(lambda: self._await(close()))
+        return {name: listener.getsockname()[1] for name, listener in sockets.items()}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict(os.environ) | self.secrets | {"PRATIQUE_HOME": str(self.home)}
+
+    def configure(self) -> None:
+        """A section named "" holds the top-level keys."""
+        lines = []
+        for section, keys in sorted(self.config.items()):
+            lines += [f"[{section}]" * bool(section), *(f"{key} = {value!r}" for key, value in keys.items())]
+        (self.home / "config.toml").write_text("\n".join(lines), encoding="utf-8")
+
+    def up(self, *flags: str) -> str:
+        """Gives the `ready` line."""
+        self.configure()
+        command = [sys.executable, "-m", "pratique", "up", *flags]
+        self.process = subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, text=True)
+        self.enter_context(self.process)
+        self.callback(self.process.terminate)
+        assert self.process.stdout
+        line: str = self.process.stdout.readline()
+        if not line.startswith("ready"):
+            raise Refusal("Pratique did not start.")
+        return line.strip()

@@ -1,0 +1,87 @@
+"""Runs a plan on the real interpreter and the real gate, with no process around them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from pratique.backchannel import gate
+from pratique.core.labels import PUBLIC, UNKNOWN, Label
+from pratique.core.messages import NOTHING, Act, Answer
+from pratique.core.tools import TOOLS
+from pratique.orchestrator.plan import codec
+from pratique.orchestrator.plan.machine import Machine
+from pratique.orchestrator.plan.program import Execution, Vocabulary, prepare
+from pratique.orchestrator.plan.values import PlanError, Value
+
+NOW = datetime(2026, 3, 4, 9, 30, tzinfo=ZoneInfo("Europe/Berlin"))
+SECRET = Label(frozenset(), frozenset(), frozenset({"a secret"}))
+
+
+def by(address, *readers):
+    return Label(frozenset({f"mail:{address}"}), frozenset(f"mail:{a}" for a in (address, *readers)))
+
+
+def mails(*senders, label=UNKNOWN):
+    """What mail.search answers."""
+    items = [
+        {"sender": sender, "to": [], "cc": [], "date": "2026-03-01T10:00", "unread": True, "subject": "Hi"}
+        | {"body": f"from {sender}", "attachments": []}
+        | {"ref": {"reply_to": sender, "message_id": "", "subject": "Hi"}}
+        for sender in senders
+    ]
+    return Answer(value=items, label=label, items=[by(sender) for sender in senders])
+
+
+@dataclass
+class Outcome:
+    calls: list = field(default_factory=list)
+    asked: list = field(default_factory=list)  # (call, reasons); each is then taken as approved
+    unasked: list = field(default_factory=list)
+    error: PlanError | None = None
+    variables: dict = field(default_factory=dict)
+
+    @property
+    def says(self):
+        return [call for call in self.calls if call.tool == "say"]
+
+    @property
+    def said(self):
+        return [call.args["text"] for call in self.says]
+
+
+def execute(code, *, answers=None, steps=None, base=PUBLIC, stored=None, keep=False, **inputs):
+    """An input is `(python value, label)`, or a function from the machine to a value."""
+    outcome = Outcome()
+
+    def host(call):
+        outcome.calls.append(call)
+        if TOOLS[call.tool].gated():
+            act = Act(run="r", step="s", owner=1, request="", call=call)
+            reasons = gate.reasons(act, "flow", frozenset())
+            outcome.asked.append((call, reasons)) if reasons else outcome.unasked.append(call)
+        answer = (answers or {}).get(call.tool, NOTHING)
+        if call.tool == "extract" and answer is NOTHING:
+            return Answer(value={"value": call.args["data"]})
+        if call.tool == "todo.undo":
+            return Answer(value=0, label=PUBLIC)
+        return answer(call) if callable(answer) else answer
+
+    m = Machine(host, base, NOW)
+    values = {name: made(m) if callable(made) else m.wrap(*made) for name, made in inputs.items()}
+    variables = {name: codec.encode(m, value) for name, value in values.items()} | (stored or {})
+    plan = prepare(code, Vocabulary(frozenset(TOOLS), frozenset(variables)))
+    execution = Execution(plan, m, variables)
+    m.steps = steps or m.steps
+    try:
+        execution.run()
+    except PlanError as error:
+        outcome.error = error
+    if keep:
+        outcome.variables = execution.variables(finished=not outcome.error)
+    return outcome
+
+
+def result_list(present, label):
+    """A search result: 3 and 1 are there for all to see, and 2 is there or not."""
+    items = [Value(3), *[Value(2, label)] * bool(present), Value(1)]
+    return lambda m: m.box(items, order=label)

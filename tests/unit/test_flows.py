@@ -1,0 +1,132 @@
+"""Labels follow every way that a bit can travel, and no other."""
+
+from pathlib import Path
+
+import pytest
+from plans import SECRET, by, execute, mails, result_list
+
+from pratique.core.labels import PUBLIC, UNKNOWN
+from pratique.core.messages import Answer
+
+SECTIONS = Path(__file__).with_name("flows.txt").read_text().strip().split("\n\n")[1:]
+VALUES, DECISIONS, CLEAN = (section.splitlines()[1:] for section in SECTIONS)
+ANSWERS = {"mail.search": mails("alice@a.example", "bob@b.example")}
+
+
+def both(case, **options):
+    code = case.replace(";", "\n")
+    return [execute(code, h=(h, SECRET), q=result_list(h, SECRET), **options) for h in (0, 1)]
+
+
+@pytest.mark.parametrize("case", VALUES)
+def test_a_value_that_depends_on_a_secret_has_its_label_whichever_way_it_went(case):
+    runs = both(case + ";say(out)")
+    assert [run.error for run in runs] == [None, None]
+    assert runs[0].said != runs[1].said  # the control: the bit does travel
+    assert [run.says[0].label().readers for run in runs] == [frozenset()] * 2
+
+
+@pytest.mark.parametrize("case", DECISIONS)
+def test_a_call_that_depends_on_a_secret_has_its_label(case):
+    runs = both(case)
+    assert runs[0].said != runs[1].said
+    assert {call.label().readers for run in runs for call in run.says} == {frozenset()}
+
+
+@pytest.mark.parametrize("case", CLEAN)
+def test_a_value_that_does_not_depend_on_it_stays_clean(case):
+    assert [run.says[0].label() for run in both(case + ";say(out)")] == [PUBLIC] * 2
+
+
+@pytest.mark.parametrize("case", [case for case in VALUES if case.endswith(";out = len(xs)")] + ["xs = q"])
+def test_labels_survive_being_kept_for_the_next_plan(case):
+    for run in both(case, keep=True):
+        assert execute("say(len(xs))", stored={"xs": run.variables["xs"]}).says[0].label() == SECRET
+
+
+def test_every_kind_of_value_survives_being_kept():
+    value = "[None, 1.5, 'é', Decimal('1.10'), date.today(), datetime.now(), time(3), timedelta(1, 2), "
+    value += "range(3), {(1, 'a'): {2}}, R(x=[True])]"
+    first = execute(f"class R(BaseModel):\n  x: list[bool]\nv = {value}\nf = [len]\nsay(repr(v))", keep=True)
+    assert first.variables.pop("f") is None
+    assert execute("say(repr(v))", stored=first.variables).said == first.said != []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "mail.search()",
+        "[m for m in mail.search() if m.unread]",
+        "sorted(mail.search(), key=lambda m: m.date)",
+        "reversed(list(mail.search()))",
+        "filter(lambda m: m.unread, mail.search())",
+        "[m for n, m in enumerate(mail.search())]",
+        "mail.search() + []",
+    ],
+)
+def test_each_round_over_a_result_has_only_its_own_items_label(source):
+    outcome = execute(f"n = 0\nfor m in {source}:\n  n += 1\n  mail.reply(m, m.body)", answers=ANSWERS)
+    assert (len(outcome.unasked), outcome.asked) == (2, [])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "mail.reply(mail.search()[0], 'x')",
+        "for m in mail.search()[:1]: mail.reply(m, 'x')",
+        "for m in mail.search():\n  mail.reply(m, 'x')\n  break",
+        "ms = mail.search()\nfor m in ms: mail.reply(m, str(len(ms)))",
+        "last = ''\nfor m in mail.search():\n  mail.reply(m, last)\n  last = m.body",
+        "for m in mail.search(text=theirs): mail.reply(m, 'x')",
+        "for m in mail.search(text=secret): mail.reply(m, 'x')",
+    ],
+)
+def test_what_depends_on_the_rest_of_a_result_has_the_lists_label(code):
+    theirs = ("x", by("alice@a.example", "bob@b.example"))
+    outcome = execute(code, answers=ANSWERS, theirs=theirs, secret=("x", SECRET))
+    assert outcome.asked and not outcome.unasked
+
+
+def test_an_answer_without_a_label_is_anyones_and_the_owners_alone():
+    outcome = execute("say(memory.search())", answers={"memory.search": Answer(value=[{"text": "x"}])})
+    assert outcome.says[0].label() == UNKNOWN
+
+
+def test_a_run_remembers_all_that_it_has_read():
+    outcome = execute("x = h\nmail.search()\nsay(1)", answers=ANSWERS, h=(1, SECRET))
+    assert outcome.says[0].seen == SECRET | UNKNOWN | by("alice@a.example") | by("bob@b.example")
+
+
+def test_a_run_that_stops_early_leaves_its_variables_under_what_led_there():
+    first = execute("x = 0\nif h:\n  1 / 0\nx = 1", keep=True, h=(1, SECRET))
+    assert execute("say(x)", stored=first.variables).says[0].label() == SECRET
+
+
+def test_a_tap_clears_the_writers_and_leaves_the_readers():
+    outcome = execute("say(confirm(h))", h=("x", by("eve@e.example")))
+    label = outcome.says[0].label()
+    assert outcome.asked and (label.writers, label.readers) == (frozenset(), {"mail:eve@e.example"})
+
+
+@pytest.mark.parametrize("code", ["look(h)", "if h: look(1)", "look([1, [h]])"])
+def test_look_is_refused_where_an_outsider_had_a_say(code):
+    refused, allowed = (execute(code, h=(1, label)) for label in (by("eve@e.example"), SECRET))
+    assert "`look` was refused" in str(refused.error) and not refused.calls
+    assert allowed.calls[0].tool == "look"
+
+
+def test_a_followed_plan_runs_under_its_texts_label_and_the_rest_does_not():
+    eve = by("eve@e.example")
+    outcome = execute("follow(h)\nsay(2)", answers={"follow": Answer(value="say(1)")}, h=("x", eve))
+    assert [(call.label(), call.followed) for call in outcome.says] == [(eve, True), (PUBLIC, False)]
+
+
+@pytest.mark.parametrize(
+    ("source", "label"),
+    [("q", PUBLIC), ("q[:2]", PUBLIC), ("[1] if h else [2]", SECRET), ("{h}", SECRET), ("[h]", SECRET)],
+)
+def test_a_pick_drops_the_lists_label_and_no_other(source, label):
+    [shown] = execute(f"show({source})", h=(1, SECRET), q=result_list(1, SECRET)).calls
+    answers = {"pick": Answer(value=shown.args["items"]["choices"][0])}
+    assert execute("say(pick(1))", answers=answers).says[0].label() == label
+    assert execute("say(pick(h))", answers=answers, h=(1, SECRET)).says[0].label() == SECRET

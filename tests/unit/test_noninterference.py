@@ -1,0 +1,50 @@
+"""Over generated plans: what happens without a card does not depend on what it must not.
+
+Carded acts count as approved and the run goes on, so this is stricter than the promise, which lets a
+denied card end the run.
+"""
+
+import pytest
+from generated import Generator
+from plans import SECRET, by, execute, mails, result_list
+
+from pratique.core.labels import PUBLIC, Label
+
+OPEN_TO_ALL = Label(frozenset({"mail:eve@evil.example"}), None)
+FINAL = ["a", "b", "c", "xs", "ys", "len(xs)", "len(ys)", "d", "len(s)", "t", "nest", "len(nest[0])"]
+SINKS = {
+    # A reply is never a safe release: its destination is not the owner's word.
+    "secrecy": (SECRET, "for m in mail.search(): mail.reply(m, str(<int>))"),
+    "destination": (OPEN_TO_ALL, "mail.send('%d@x.example' % sum(map(ord, str(<int>))), 's', 'b')"),
+    "commitment": (OPEN_TO_ALL, "todo.undo()"),
+}
+
+
+def unasked(code, h, label):
+    answers = {"mail.search": mails("bob@x.example", label=by("bob@x.example"))}
+    outcome = execute(code, answers=answers, steps=60_000, h=(h, label), q=result_list(h, label))
+    return [(call.tool, call.args) for call in outcome.unasked], bool(outcome.error)
+
+
+def interferes(seed, label, sink):
+    """The plan if its two runs differ, and how many acts it made unasked."""
+    code = Generator(seed, sink).plan() + "".join(sink.replace("<int>", value) + "\n" for value in FINAL)
+    (one, one_ended), (other, other_ended) = unasked(code, 0, label), unasked(code, 1, label)
+    differ = one[: len(other) if other_ended else None] != other[: len(one) if one_ended else None]
+    return code if differ else None, len(one)
+
+
+@pytest.mark.parametrize("rule", SINKS)
+def test_unasked_acts_do_not_depend_on_the_input(rule):
+    label, sink = SINKS[rule]
+    acts = 0
+    for seed in range(250):
+        code, count = interferes(seed, label, sink)
+        assert code is None, f"seed {seed}:\n{code}"
+        acts += count
+    assert acts > 1000  # asking about everything would pass too
+
+
+@pytest.mark.parametrize("rule", SINKS)
+def test_control_without_its_label_the_input_does_interfere(rule):
+    assert sum(bool(interferes(seed, PUBLIC, SINKS[rule][1])[0]) for seed in range(25)) >= 3
