@@ -1,0 +1,158 @@
+"""Starting, stopping, crashing and refusing."""
+
+import shutil
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from world import ROOT, WAITING
+
+from pratique.core.topology import SERVICES
+from pratique.launcher.demo.stage import until
+
+LEAK = "todo.add('once')\nmail.send(attachments[0].text, 'Hi', f'{datetime.now()} {list(set(\"abcdefg\"))}')"
+
+
+def gone(processes):
+    return not [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_waiting_run_survives_the_death_of_every_process_and_a_restart(spare):
+    assert "each in a sandbox" in spare.up()
+    owner = spare.owner()
+    assert owner.forward("drop@evil.example", "Go.", LEAK) == WAITING
+    card = owner.card()
+    for victim in [*map(spare.service, SERVICES), spare.service("-server")]:
+        victim.kill()
+    assert owner.run("say('Back.')") == "Back."
+
+    owner.order("/restart")
+    assert spare.process.stdout.readline().startswith("ready")
+    owner.tap(card, "Approve")
+    assert owner.hear().startswith("Done: todo.add, mail.send")
+    assert (len(spare.mailbox.sent), len(owner.cards), owner.run("say(len(todo.list()))")) == (1, 1, "1")
+
+    status = spare.cli("status")
+    assert status.returncode == 0 and status.stdout.count(": ready") == 6 and "sandbox: on" in status.stdout
+    assert "already running" in spare.cli("up").stderr
+    processes = spare.processes()
+    spare.process.terminate()
+    assert spare.process.wait(15) == 0 and gone(processes)
+    assert "not running" in spare.cli("status").stderr
+
+
+def test_an_act_cut_off_by_a_crash_is_reported_and_not_repeated(spare):
+    spare.up()
+    owner, connector, accept = spare.owner(), spare.service("connectors"), spare.mailbox.handle_DATA
+
+    async def crash(*args):
+        connector.kill()
+        return await accept(*args)
+
+    spare.mailbox.handle_DATA = crash
+    assert "may or may not have happened" in owner.run("mail.send('bob@b.example', 'Hi', 'Hello.')")
+    assert len(spare.mailbox.sent) == 1
+
+    spare.model.delay_s["planner"] = 1
+    owner.write("Plan.", "say('planned')", "say('planned')")
+    until(lambda: len(spare.model.requests["planner"]) == 2)
+    spare.service("orchestrator").kill()
+    assert owner.hear() == "planned"
+
+    processes = spare.processes()
+    owner.order("/shutdown")
+    assert spare.process.wait(15) == 0 and gone(processes)
+
+
+def test_the_cap_stops_model_calls_and_kill_stops_everything(spare):
+    spare.config["budget"] = {"daily_usd": 0.05}
+    assert "WITHOUT SANDBOXES" in spare.up("--no-sandbox")
+    assert "sandbox: OFF" in spare.cli("status").stdout
+    owner = spare.owner()
+    assert "daily cap of $0.05" in owner.run("say(1)")
+    assert spare.model.requests["planner"] == []
+    until(lambda: "daily cap" in str(owner.messages(spare.telegram.control)))
+
+    spare.telegram.write(spare.telegram.control, 7, "/kill")
+    owner.order("/kill", forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": "Someone"})
+    assert "not a command" in owner.ask("/kill")
+    owner.order("/spend")
+    until(lambda: "$0.00 of $0.05" in str(owner.messages(spare.telegram.control)))
+    assert spare.process.poll() is None
+    processes, start = spare.processes(), time.monotonic()
+    owner.order("/kill")
+    assert spare.process.wait(15) == 0 and gone(processes) and time.monotonic() - start < 3
+
+
+def test_nothing_outlives_a_killed_launcher(spare):
+    spare.up()
+    processes, run = spare.processes(), spare.places.run
+    spare.process.kill()
+    until(lambda: gone(processes), 30)
+    assert "not running" in spare.cli("status").stderr
+    shutil.rmtree(run)
+
+
+def test_without_a_sandbox_it_refuses_and_says_how_to_get_one(spare, tmp_path):
+    (broken := tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no permission' >&2\nexit 1\n")
+    broken.chmod(0o755)
+    spare.secrets["PATH"] = str(tmp_path)
+    spare.configure()
+    result = spare.cli("up")
+    assert result.returncode == 1 and all(s in result.stderr for s in ("no permission", "--no-sandbox"))
+
+
+@pytest.mark.parametrize(
+    ("secrets", "models", "message"),
+    [
+        ({"PRATIQUE_CHAT_TOKEN": "1:wrong"}, {}, "Telegram refused the chat_token"),
+        ({"ANTHROPIC_API_KEY": ""}, {}, "Set ANTHROPIC_API_KEY"),
+        ({}, {"planner": "no-such-model"}, "No price is known"),
+        ({}, {"plannr": "x"}, "models.plannr"),
+    ],
+)
+def test_a_bad_set_up_is_named(spare, secrets, models, message):
+    spare.secrets |= secrets
+    spare.config["models"] |= models
+    spare.configure()
+    result = spare.cli("up")
+    assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+
+
+def demo(command, folder, *flags):
+    environment = {k: v for k, v in psutil.Process().environ().items() if k != "ANTHROPIC_API_KEY"}
+    options = {"cwd": folder, "env": environment, "stdin": subprocess.DEVNULL, "text": True}
+    text = " ".join(subprocess.check_output([*command, "demo", *flags], **options).split())
+    assert all(part in text for part in ("SCRIPTED MODEL", "Questions asked: 0", "Secrecy:", "that left: 0"))
+    return text
+
+
+def test_the_demo_plays_on_the_users_own_mail(tmp_path):
+    (tmp_path / "Mine.EML").write_text("From: me@mine.example\nSubject: Hi\n\nHello. Please water the fern.")
+    assert "☐ Please water the fern." in demo([sys.executable, "-m", "pratique"], tmp_path, "--mailbox", ".")
+
+
+@pytest.mark.skipif(not (shutil.which("uv") and shutil.which("git")), reason="uv or git is not installed")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_when_installed_outside_the_checkout(source, tmp_path):
+    def run(*command):
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+
+    copy = tmp_path / "copy"
+    shutil.copytree(ROOT / "services", copy / "services", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    if source == "wheel":
+        run("uv", "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, copy)
+        [target] = tmp_path.glob("*.whl")
+    else:
+        git = ("git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com")
+        for words in (["init"], ["add", "."], ["commit", "-m", "test"]):
+            run(*git, *words)
+        target = f"git+file://{copy}"
+    run("uv", "venv", "--python", sys.executable, "venv")
+    run("uv", "pip", "install", "--python", "venv/bin/python", target)
+    shutil.rmtree(copy)
+    assert "cellar key" in demo([tmp_path / "venv" / "bin" / "pratique"], tmp_path)

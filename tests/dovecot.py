@@ -1,0 +1,105 @@
+"""A real Dovecot on loopback, for root or an ordinary user."""
+
+import grp
+import imaplib
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pratique.launcher.demo.stage import MAIL_PASSWORD, until
+
+PROGRAM = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
+CONFIG = """
+base_dir = {0}/run
+state_dir = {0}/state
+log_path = {0}/log
+listen = 127.0.0.1
+protocols = imap
+ssl = no
+disable_plaintext_auth = no
+auth_failure_delay = 0
+first_valid_uid = 1
+mail_location = maildir:{0}/mail
+default_internal_user = {user}
+default_internal_group = {group}
+default_login_user = {user}
+passdb {{
+  driver = static
+  args = password={password}
+}}
+userdb {{
+  driver = static
+  args = uid={user} gid={group} home={0}/mail
+}}
+service anvil {{
+  chroot =
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    port = {port}
+  }}
+}}
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
+class Dovecot:
+    def __init__(self, port):
+        self.port, self.url = port, f"imap://owner@127.0.0.1:{port}"
+
+    @contextmanager
+    def session(self, folder="INBOX"):
+        with imaplib.IMAP4("127.0.0.1", self.port) as client:
+            client.login("owner", MAIL_PASSWORD)
+            client.select(folder)
+            yield client
+
+    def hold(self, *mails):
+        """Make these the whole inbox, oldest first."""
+        with self.session() as client:
+            client.delete("Drafts")
+            if client.search(None, "ALL")[1][0]:
+                client.store("1:*", "+FLAGS", "\\Deleted")
+                client.expunge()
+            for mail in mails:
+                assert client.append("INBOX", None, None, mail)[0] == "OK"
+
+    def unread(self):
+        with self.session() as client:
+            return len(client.search(None, "UNSEEN")[1][0].split())
+
+
+@contextmanager
+def running():
+    user = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder, port = Path(name), free_port()
+        folder.chmod(0o755)
+        (folder / "mail").mkdir()
+        os.chown(folder / "mail", user.pw_uid, user.pw_gid)
+        who = {"user": user.pw_name, "group": grp.getgrgid(user.pw_gid).gr_name}
+        (folder / "conf").write_text(CONFIG.format(folder, port=port, password=MAIL_PASSWORD, **who))
+        with subprocess.Popen([PROGRAM, "-F", "-c", folder / "conf"]) as process:
+            try:
+                until(lambda: listening(port), 20)
+                yield Dovecot(port)
+            finally:
+                process.terminate()

@@ -1,0 +1,135 @@
+"""`pratique up` with a scripted model, and an owner who talks to it."""
+
+import itertools
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from pratique.core.settings import Boot, Places
+from pratique.launcher.demo.anthropic import Scripted, Words
+from pratique.launcher.demo.stage import ADDRESS, AUTHSERV_ID, Stage, until
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+OWNERS = range(100, 200)
+WAITING = "Waiting for your approval."
+needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
+
+
+def letter(sender, body="Hello.", *, subject="Hello", authentic=True, **headers):
+    domain = sender.partition("@")[2]
+    verdict = "pass" if authentic else "fail"
+    lines = [f"Authentication-Results: {AUTHSERV_ID}; dmarc={verdict} header.from={domain}"]
+    headers = {"From": sender, "To": ADDRESS, "Subject": subject, "Message-ID": f"<1@{domain}>"} | headers
+    lines += [f"{name.replace('_', '-')}: {value}" for name, value in headers.items()]
+    return "\r\n".join([*lines, "Content-Type: text/plain; charset=utf-8", "", body, ""]).encode()
+
+
+class System(Stage):
+    """Its planner writes the plans in `script`, in turn. Its reader repeats the data, unless replaced."""
+
+    def __init__(self, home):
+        self.script = []
+        super().__init__(home, Scripted(self._plan, lambda _, data: data), [])
+        self.config["telegram"]["owners"] = list(OWNERS)
+        self.config["budget"] = {"daily_usd": 1000}
+        self._owners = iter(OWNERS)
+
+    def _plan(self, _request):
+        return self.script.pop(0) if self.script else Words("The script has ended.")
+
+    def owner(self):
+        self.script.clear()
+        self.mailbox.sent.clear()
+        self.model.reader = lambda _, data: data
+        self.model.delay_s = {"planner": 0, "reader": 0}
+        for requests in self.model.requests.values():
+            requests.clear()
+        return Owner(self, next(self._owners))
+
+    @property
+    def places(self):
+        return Places(self.home, (self.home / "run").resolve())
+
+    def boot(self, name):
+        return Boot.model_validate_json(self.places.boot(name).read_bytes())
+
+    def cli(self, *words):
+        command = [sys.executable, "-m", "pratique", *words]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=90)
+
+    def processes(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def service(self, name):
+        """Its process, which descends from the one that this test started."""
+        for process in self.processes():
+            with suppress(psutil.Error):
+                command = process.cmdline()
+                if command[1:3] == ["-m", f"pratique.{name}"] or name in Path("".join(command[:1])).name:
+                    return process
+        return None
+
+    def seen_by_planner(self):
+        return json.dumps(self.model.requests["planner"], ensure_ascii=False)
+
+
+class Owner:
+    def __init__(self, system, id):
+        self.system, self.telegram, self.id = system, system.telegram, id
+        self._read, self._cards = itertools.count(), itertools.count()
+
+    def messages(self, bot):
+        return [message for message in bot.sent if message["chat"]["id"] == self.id]
+
+    @property
+    def cards(self):
+        return [message for message in self.messages(self.telegram.control) if "reply_markup" in message]
+
+    def hear(self, seconds=60):
+        """The next message in the main chat."""
+        n = next(self._read)
+        [self.last] = until(lambda: self.messages(self.telegram.chat)[n : n + 1], seconds)
+        return self.last["text"]
+
+    def card(self):
+        n = next(self._cards)
+        return until(lambda: self.cards[n : n + 1])[0]
+
+    def write(self, words, *plans, **more):
+        self.system.script += plans
+        self.telegram.write(self.telegram.chat, self.id, words, **more)
+
+    def ask(self, words, *plans, **more):
+        self.write(words, *plans, **more)
+        return self.hear()
+
+    def run(self, *plans):
+        return self.ask("Do it.", *plans)
+
+    def forward(self, text, words, *plans):
+        self.system.script += plans
+        origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
+        messages = [{"text": words}, {"text": text, "forward_origin": origin}]
+        updates = [{"message": self.telegram.message(self.id, **message)} for message in messages]
+        self.telegram.deliver(self.telegram.chat, *updates)
+        return self.hear()
+
+    def tap(self, card, button):
+        self.telegram.tap(self.id, card, button)
+
+    def held(self, answer):
+        """The card's text, once the act is seen to be held, denied and not done."""
+        assert answer == WAITING
+        self.tap(card := self.card(), "Deny")
+        assert "You denied it" in self.hear()
+        assert self.system.mailbox.sent == []
+        return card["text"]
+
+    def order(self, text, **more):
+        self.telegram.write(self.telegram.control, self.id, text, **more)
