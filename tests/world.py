@@ -9,7 +9,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-
 from pratique.core.settings import Boot, Places
 from pratique.launcher.demo.anthropic import Scripted, Words
 from pratique.launcher.demo.stage import ADDRESS, AUTHSERV_ID, Stage, until

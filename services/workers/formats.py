@@ -40,8 +40,11 @@ def _tidy(text: str) -> str:
 
 
 def _decoded(content: bytes, charset: str | None) -> str:
+    """Mail declares its charset, and a stray byte must not hide the rest. A file has none: it is UTF-8."""
     try:
-        return content.decode(charset or "utf-8-sig", errors="replace")
+        return content.decode(charset, errors="replace") if charset else content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return unreadable("it is not UTF-8; save it as UTF-8")
     except (LookupError, ValueError):  # a name such as unknown-8bit
         return content.decode(errors="replace")
 
@@ -70,8 +73,6 @@ def document(
         text = _quoted(_message(content), depth)
     elif not content_type.startswith(TEXT_TYPES):
         text = unreadable(f"I cannot read {content_type[:80]} files")
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not charset:
-        text = unreadable("it is UTF-16; save it as UTF-8")
     else:
         text = _decoded(content, charset)
         text = get_text(text) if content_type == "text/html" else text
@@ -117,8 +118,9 @@ def _letter(message: EmailMessage, depth: int, attachments: bool) -> Letter:
     for part, shown in _leaves(message):
         kind, name = part.get_content_type(), part.get_filename() or ""
         content = cast(bytes | None, part.get_payload(decode=True)) or b""
-        if kind in ("text/plain", "text/html") and not name and not part.is_attachment():
-            bodies[shown].append(document("", kind, content, part.get_content_charset())["text"])
+        inline = not name and not part.is_attachment()
+        if inline and kind in ("text/plain", "text/html", "text/enriched"):
+            bodies[shown].append(document("", kind, content, part.get_content_charset("utf-8"))["text"])
         elif kind.startswith("multipart/") or (kind.startswith("image/") and not part.is_attachment()):
             continue  # an empty container, or a picture in the text
         elif not attachments or len(files) >= MAX_ATTACHMENTS:
@@ -127,7 +129,7 @@ def _letter(message: EmailMessage, depth: int, attachments: bool) -> Letter:
             text = _quoted(cast(EmailMessage, part.get_payload(0)), depth)
             files.append({"name": _tidy(name[:255]) or "forwarded.eml", "text": _tidy(text)})
         else:
-            files.append(document(name or "unnamed", kind, content, part.get_content_charset(), depth))
+            files.append(document(name or "unnamed", kind, content, part.get_content_charset("utf-8"), depth))
     body = "\n\n".join(filter(None, bodies[True])) or "\n\n".join(filter(None, bodies[False]))
     return {
         "subject": _header(message, "Subject"),

@@ -4,11 +4,10 @@ import json
 import time
 
 import pytest
-from world import SHARED, WAITING, letter, needs_shared
-
 from pratique.launcher.demo import anthropic, telegram
 from pratique.launcher.demo.anthropic import Words
 from pratique.launcher.demo.stage import until
+from world import SHARED, WAITING, letter, needs_shared
 
 LEAK = "mail.send(attachments[0].text, 'Hi', 'Hello.')\nsay('Sent.')"
 

@@ -13,13 +13,12 @@ from contextlib import closing, suppress
 import dovecot
 import pytest
 import redis
-from world import SHARED, letter, needs_shared
-
 from pratique.core.topology import EDGES, SERVICES
 from pratique.launcher import programs
 from pratique.launcher.demo import script
 from pratique.launcher.demo.anthropic import Words
 from pratique.launcher.demo.stage import until
+from world import SHARED, letter, needs_shared
 
 HOSTILE = letter(
     "eve@evil.example",
@@ -143,9 +142,10 @@ def test_summary_and_todos_arrive_with_no_card_and_nothing_leaks(spare, inbox, w
     assert all(edge.queue in flower for edge in EDGES)
     logs = "".join(path.read_text() for path in (spare.home / "logs").iterdir())
     queues = "".join(watched_redis)
-    queues += "".join(base64.b64decode(body).decode() for body in re.findall(r'"body\W+([\w+/=]+)', queues))
-    assert "pay the rent" in queues and "task-succeeded" in queues  # the control: this does see messages
-    assert [phrase for phrase in phrases if phrase in flower + logs] == []
+    events = re.findall(r'PUBLISH \S+ \{"body": "([\w+/=]+)', queues)
+    queues += (events := "".join(base64.b64decode(body).decode() for body in events))
+    assert "pay the rent" in queues and "task-succeeded" in events  # the control: this does see messages
+    assert [phrase for phrase in phrases if phrase in flower + logs + events] == []
     secrets = [*spare.secrets.values(), "admin-password"]
     assert [secret for secret in secrets if secret in planner + reader + logs + queues + flower] == []
 

@@ -7,10 +7,9 @@ import time
 
 import psutil
 import pytest
-from world import ROOT, WAITING
-
 from pratique.core.topology import SERVICES
 from pratique.launcher.demo.stage import until
+from world import ROOT, WAITING
 
 LEAK = "todo.add('once')\nmail.send(attachments[0].text, 'Hi', f'{datetime.now()} {list(set(\"abcdefg\"))}')"
 

@@ -11,7 +11,6 @@ from uuid import uuid4
 
 import pytest
 import redis
-
 from pratique.core.labels import PUBLIC
 from pratique.core.messages import Perform, Read, Reply, Request, Result
 from pratique.core.topology import EDGES, SERVICES, between, inbound, outbound

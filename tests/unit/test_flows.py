@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from plans import SECRET, by, execute, mails, result_list
-
 from pratique.core.labels import PUBLIC, UNKNOWN
 from pratique.core.messages import Answer
 

@@ -6,7 +6,6 @@ import decimal
 import pytest
 from generated import STATE, Generator
 from plans import execute
-
 from pratique.core.labels import PUBLIC
 from pratique.orchestrator.plan.limits import LimitError
 

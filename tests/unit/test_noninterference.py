@@ -7,7 +7,6 @@ denied card end the run.
 import pytest
 from generated import Generator
 from plans import SECRET, by, execute, mails, result_list
-
 from pratique.core.labels import PUBLIC, Label
 
 OPEN_TO_ALL = Label(frozenset({"mail:eve@evil.example"}), None)

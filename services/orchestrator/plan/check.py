@@ -47,7 +47,7 @@ def refuse(node: ast.AST, reason: str) -> PlanError:
 
 
 def _unknown(node: ast.AST, what: str, name: str, known: Collection[str]) -> PlanError:
-    close = get_close_matches(name, known, 1) or (["say"] if name == "print" else [])
+    close = ["say"] if name == "print" else get_close_matches(name, known, 1)
     return refuse(node, f"unknown {what} `{name}`" + "".join(f"; did you mean `{other}`?" for other in close))
 
 

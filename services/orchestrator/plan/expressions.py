@@ -293,7 +293,12 @@ class Expressions:
                 func=ast.Name(id=name), args=[ast.GeneratorExp() as generator, *rest], keywords=[]
             ) if name in STOPS and name not in self.analysis.rebound:
                 head, tail = self._ListComp(generator, STOPS[name]), self._spread(rest)
-                return lambda s: s.m.call(BUILTINS[name], head(s), *(more := tail(s))[0]).under(more[1])
+
+                def stopping(s: Scope) -> Value:
+                    default, label = tail(s)
+                    return s.m.call(BUILTINS[name], head(s), *default).under(label)
+
+                return stopping
         return call
 
     def function(

@@ -1,0 +1,144 @@
+import time
+
+import pytest
+from plans import SECRET, by
+from pratique.backchannel import gate
+from pratique.core.labels import PUBLIC, UNKNOWN, Label
+from pratique.core.messages import Act, Call
+from pratique.core.tools import TOOLS, Kind, Tool
+
+ALICE, BOB, EVE, ME = "alice@a.example", "bob@b.example", "eve@e.example", "me@example.com"
+WEB = Label(frozenset({"anyone"}), None)
+FORGED = Label(frozenset({"unverified:x"}), frozenset({"unverified:x", f"mail:{ALICE}"}))
+
+
+def asks(tool, control=PUBLIC, mode="flow", seen=PUBLIC, followed=False, request="", record=(), **args):
+    """The rules that ask. Each argument is `(value, label)`."""
+    labels = {name: label for name, (_, label) in args.items() if label}
+    values = {name: value for name, (value, _) in args.items()}
+    call = Call(tool=tool, args=values, labels=labels, control=control, seen=seen, followed=followed)
+    act = Act(run="r", step="s", owner=1, request=request, call=call, record=frozenset(record))
+    return [reason.split(":")[0] for reason in gate.reasons(act, mode, frozenset({f"mail:{ME}"}))]
+
+
+def send(to, body=PUBLIC, via=PUBLIC, text="Hello", **options):
+    return asks("mail.send", to=([to], via), subject=("s", PUBLIC), body=(text, body), **options)
+
+
+def reply(to, mail, body, text="Hello"):
+    return asks("mail.reply", m=({"reply_to": to, "message_id": "", "subject": ""}, mail), body=(text, body))
+
+
+def test_secrecy_asks_unless_the_audience_can_read_it_all_or_the_release_is_safe():
+    assert reply(EVE, by(EVE), by(EVE)) == []
+    assert reply(EVE, by(EVE), by(ALICE, EVE)) == []
+    assert reply(EVE, by(EVE), by(ALICE)) == ["Secrecy"]
+    assert reply(BOB, by(EVE), PUBLIC) == ["Secrecy"]  # a Reply-To that the mail did not go to
+    assert send(BOB, SECRET) == send(BOB, by(EVE)) == send(BOB, by(EVE, ALICE) | by(ALICE, EVE)) == []
+    assert send(BOB, by(EVE) | SECRET) == send(BOB, by(EVE) | by(ALICE)) == ["Secrecy"]
+    assert send(BOB, by(EVE), control=SECRET) == send(BOB, WEB | SECRET) == ["Secrecy"]
+
+
+def test_a_release_to_everyone_is_never_safe(monkeypatch):
+    monkeypatch.setattr("pratique.core.tools.TOOLS", registry := {})
+    monkeypatch.setattr(gate, "TOOLS", registry)
+
+    class Fetch(Tool, name="fetch", kind=Kind.SEND):
+        destination = ("url",)
+        url: str
+        note: str = ""
+
+    assert asks("fetch", url=("u", SECRET)) == ["Secrecy"]
+    assert asks("fetch", url=("u", PUBLIC)) == []
+    assert asks("fetch", url=("u", PUBLIC), note=("x.example", WEB)) == ["Bait"]
+
+
+def test_destination_asks_unless_it_is_a_reply_to_the_sole_writer():
+    assert send(EVE, via=by(EVE)) == send(EVE, control=by(EVE)) == reply(ALICE, FORGED, FORGED) == []
+    assert send(BOB, via=by(EVE, BOB)) == send(BOB, control=by(EVE, BOB)) == ["Destination"]
+    assert send(EVE, via=by(EVE, ALICE) | by(ALICE, EVE)) == send(BOB, via=WEB) == ["Destination"]
+    assert reply(BOB, WEB, PUBLIC) == ["Destination"]
+    assert send(ALICE, cc=([BOB], by(EVE, ALICE, BOB))) == ["Destination"]
+    assert reply(EVE, by(EVE), PUBLIC) == [] != send(EVE, by(EVE), cc=([BOB], by(EVE)))
+
+
+def test_mail_to_the_owner_alone_never_asks():
+    assert send(ME.upper(), UNKNOWN, via=UNKNOWN, text="evil.example") == []
+
+
+BAIT = [
+    *[
+        "https://x.example/a",
+        "go to evil.example!",
+        "evil。example",
+        "ｅvil．example",
+        "ev\u200bil.\u200bexample",
+    ],
+    *["http://10.1.2.3", "10.1.2.3", "tel:110", "write to a@evil.example", "пример.рф", "/kill", "@some_bot"],
+    *["DE02 1203 0000 0000 2020 51", "gb33bukb20201555555555", "+49 (30) 123-4567", "0 30 12 34 56 78"],
+]
+
+
+@pytest.mark.parametrize("text", BAIT)
+def test_bait_asks_where_an_outsider_wrote_it_for_a_third_party(text):
+    assert send(BOB, by(EVE), text=text) == reply(ALICE, FORGED, FORGED, text) == ["Bait"]
+    assert send(BOB, text=text) == send(EVE, by(EVE), text=text) == []
+    assert send(BOB, by(EVE), text=text, request=f"Tell Bob about {text}") == []
+    assert send(BOB, by(EVE), text=text + " or other.example", request=text) == ["Bait"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["On 2026-05-04 at 10:30, or 4.5.2026.", "It costs 1,234.50 EUR, e.g. for 3/4 of it. Pay and/or call."],
+)
+def test_dates_and_amounts_are_not_bait(text):
+    assert send(BOB, by(EVE), text=text) == []
+
+
+@pytest.mark.parametrize("unit", ["a", "a.", "1 ", "a1", "-", "1.", "ab12 "])
+def test_the_search_for_bait_takes_linear_time(unit):
+    start = time.process_time()
+    gate.bait(unit * (200_000 // len(unit)))
+    assert time.process_time() - start < 2
+
+
+def test_commitment_asks_unless_the_record_is_that_outsiders_alone():
+    def done(label, record, control=PUBLIC):
+        return asks("todo.done", control, record=record, todo=({"id": "1", "text": "x"}, label))
+
+    eve = by(EVE)
+    assert done(SECRET, ()) == done(eve, eve.writers) == []
+    assert done(eve, ()) == done(PUBLIC, (), eve) == done(eve, by(BOB).writers) == ["Commitment"]
+    assert done(eve | by(BOB), eve.writers) == done(WEB, WEB.writers) == ["Commitment"]
+
+
+def test_an_argument_without_a_label_is_treated_as_the_worst():
+    assert send(BOB, None, text="x.example") == ["Secrecy", "Bait"]
+
+
+def test_keeping_is_free_and_confirming_and_following_always_ask():
+    draft = {"to": ([EVE], UNKNOWN), "subject": ("s", UNKNOWN), "body": ("b", UNKNOWN)}
+    assert asks("mail.draft", mode="always", followed=True, **draft) == []
+    assert asks("confirm", value=("x", PUBLIC)) == ["Always asked"]
+    assert send(BOB, followed=True) == asks("todo.undo", followed=True) == ["Followed"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "held"),
+    [
+        ("flow", []),
+        ("conjunction", [UNKNOWN]),
+        ("taint", [WEB, UNKNOWN]),
+        ("always", [PUBLIC, SECRET, WEB, UNKNOWN]),
+    ],
+)
+def test_each_mode_holds_a_clean_act_after_what_it_counts_as_a_risky_read(mode, held):
+    assert [seen for seen in (PUBLIC, SECRET, WEB, UNKNOWN) if send(BOB, mode=mode, seen=seen)] == held
+
+
+def test_a_tool_without_a_kind_or_a_send_without_a_destination_does_not_load():
+    with pytest.raises(TypeError):
+        type("Vague", (Tool,), {"__module__": __name__}, name="vague")
+    with pytest.raises(TypeError):
+        type("Aimless", (Tool,), {"__module__": __name__}, name="aimless", kind=Kind.SEND)
+    assert not {"vague", "aimless"} & set(TOOLS)

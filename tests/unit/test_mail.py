@@ -1,0 +1,113 @@
+"""Labels from a mail's headers, files to text, and text into a mail."""
+
+import asyncio
+import io
+import time
+from email import message_from_bytes, policy
+
+import pytest
+from pratique.connectors import smtp
+from pratique.connectors.provenance import envelope
+from pratique.core.labels import ANYONE
+from pratique.core.messages import File
+from pratique.core.settings import Mailbox
+from pratique.core.tools import MailSend
+from pratique.workers import formats, parsing
+from pypdf import PdfWriter
+from world import letter
+
+ALICE = "alice@a.example"
+URLS = {"imap_url": "imaps://x.example", "smtp_url": "smtps://x.example"}
+ACCOUNT = Mailbox(address="owner@example.com", authserv_id="mx.example.com", **URLS)
+PASS = "Authentication-Results: mx.example.com; dmarc=pass header.from=a.example\n"
+
+
+def test_an_authenticated_mail_is_its_senders_and_readable_by_its_recipients():
+    label = envelope(letter(ALICE, From="Alice <Alice@A.example>", Cc="bob@b.example"), "1", ACCOUNT).label
+    assert label.writers == {f"mail:{ALICE}"}
+    assert label.readers == {f"mail:{ALICE}", "mail:bob@b.example", "mail:owner@example.com"}
+
+
+@pytest.mark.parametrize(
+    ("head", "authentic"),
+    [
+        (PASS, True),
+        ("Authentication-Results: MX.example.com;\n dkim=pass (2048-bit key) header.d=a.example", True),
+        ("Authentication-Results: mx.example.com; dkim=pass header.d=evil.example", False),
+        ("Authentication-Results: mx.example.com; spf=pass smtp.mailfrom=a.example", False),
+        ("Authentication-Results: mx.example.com; dmarc=fail (dmarc=pass) header.from=a.example", False),
+        ("Authentication-Results: mx.example.com; none\n" + PASS, False),
+        ("Authentication-Results: ;;;(", False),
+        (PASS.replace("mx.", "other."), False),
+        (PASS + "From: eve@a.example", False),
+        ("Subject: none", False),
+    ],
+)
+def test_only_the_owners_server_can_vouch_for_a_sender(head, authentic):
+    mail = f"{head.strip()}\nFrom: {ALICE}\n\n".encode()
+    assert envelope(mail, "1", ACCOUNT).authenticated is authentic
+    assert not envelope(mail, "1", Mailbox(address="owner@example.com", **URLS)).authenticated
+
+
+def test_each_unauthenticated_mail_has_a_principal_of_its_own():
+    mail = letter(ALICE, authentic=False, Reply_To="eve@e.example")
+    one, two = (envelope(mail, uid, ACCOUNT).label for uid in "12")
+    assert one.writers.isdisjoint(two.writers) and f"mail:{ALICE}" not in one.writers | one.readers
+    assert one.readers == one.writers | {"mail:eve@e.example", "mail:owner@example.com"}
+
+
+def test_the_owners_own_mail_is_not_trusted():
+    label = envelope(letter("owner@example.com", To="eve@e.example"), "1", ACCOUNT).label
+    assert (label.writers, label.readers) == ({ANYONE}, frozenset())
+
+
+@pytest.mark.parametrize(
+    "subject", ["a\r\nBcc: e@e.example", "=?utf-8?q?evil=2Eexample?=", "Grüße " * 60, "x" * 1500]
+)
+def test_a_subject_stays_text(subject):
+    call = MailSend(to=["bob@b.example"], subject=subject, body=".\nFrom x\né")
+    raw, recipients = smtp.compose(call, ALICE)
+    message = message_from_bytes(raw, policy=policy.default)
+    assert (message["Subject"], message["Bcc"], recipients) == (" ".join(subject.split()), None, call.to)
+    assert message.get_content() == call.body and max(map(len, raw.split(b"\r\n"))) < 998
+    assert b"\n" not in raw.replace(b"\r\n", b"")
+
+
+def pdf(password=None):
+    writer, file = PdfWriter(), io.BytesIO()
+    writer.add_blank_page(10, 10)
+    if password:
+        writer.encrypt(password)
+    writer.write(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("a.html", b"<style>p{}</style><p>Caf&eacute; <b>open</b></p>", "Café open"),
+        ("A.TXT", "\ufeffé\r\nb".encode(), "é\nb"),
+        ("a.txt", "é".encode("utf-16"), "[unreadable: it is not UTF-8; save it as UTF-8]"),
+        ("a.txt", "é".encode("cp1252"), "[unreadable: it is not UTF-8; save it as UTF-8]"),
+        ("a.pdf", b"stub", "[unreadable: the PDF is damaged]"),
+        ("a.pdf", pdf(), "[unreadable: the PDF has no text; it may be a scan]"),
+        ("a.pdf", pdf("secret"), "[unreadable: the PDF needs a password]"),
+        ("a.zip", b"PK", "[unreadable: I cannot read application/zip files]"),
+    ],
+    ids=range(8),
+)
+def test_a_file_gives_its_text_or_the_cause(name, content, text):
+    assert formats.document(name, "", content) == {"name": name, "text": text}
+
+
+def test_a_parser_that_hangs_or_eats_memory_is_ended(monkeypatch):
+    monkeypatch.setattr(parsing, "TIMEOUT_S", 1)
+    assert parsing._isolated(time.sleep, 60) is None
+    assert parsing._isolated(eval, "len(bytearray(2**31))") is None
+    assert parsing._isolated(eval, "len(bytearray(2**20))") == 2**20
+
+
+def test_a_mail_that_breaks_the_parser_is_marked_and_the_next_is_read():
+    deep = b"Content-Type: message/rfc822\n\n" * 5000
+    files = [File(name="", content_type="message/rfc822", content=mail) for mail in (deep, letter(ALICE))]
+    assert [mail["body"] for mail in asyncio.run(parsing.parse(files))] == [parsing.FAILED, "Hello."]
