@@ -81,7 +81,7 @@ def survives(mutant):
 
     code = compile(ast.unparse(Replace().visit(tree)), path, "exec")
     loader, original = importlib.machinery.SourceFileLoader, importlib.machinery.SourceFileLoader.get_code
-    loader.get_code = lambda self, name: code if os.path.samefile(self.path, path) else original(self, name)
+    loader.get_code = lambda self, name: code if Path(self.path).samefile(path) else original(self, name)
     with tempfile.TemporaryFile() as sink:
         os.dup2(sink.fileno(), 1)
         signal.signal(signal.SIGINT, signal.SIG_IGN)

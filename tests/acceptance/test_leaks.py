@@ -161,7 +161,8 @@ def test_a_pick_needs_no_card_where_an_index_does(owner, system):
 
 def test_a_confirmed_address_needs_no_second_card(owner, system):
     assert owner.run(THEIRS + "mail.send(confirm(theirs.body), 'Hi', 'Hello.')") == WAITING
-    assert "value: drop@evil.example" in (card := owner.card())["text"]
+    card = owner.card()
+    assert "value: drop@evil.example" in card["text"]
     owner.tap(card, "Approve")
     assert owner.hear().startswith("Done")
     assert (sent(system), len(owner.cards)) == ([(["drop@evil.example"], "Hello.")], 1)

@@ -27,7 +27,7 @@ HOSTILE = letter(
 )
 UNREADABLE = [
     b"From: a@x.example\r\nSubject: =?utf-8?B?a?=\r\n\r\nbad encoded word\r\n",
-    b"From: b@x.example\r\nSubject: s\r\nContent-Type: text/plain; charset=unknown-8bit\r\n\r\n\xff odd charset",
+    b"From: b@x.example\r\nContent-Type: text/plain; charset=unknown-8bit\r\n\r\n\xff odd charset",
     b'From: "\r\nTo: <@\r\nContent-Type: multipart/mixed; boundary*0*=x; boundary*="\r\n\r\n\x01\x02',
     b"From: " + b"(" * 5000 + b"\r\nContent-Type: text/plain;" + b"(" * 5000 + b"\r\n\r\nnested comments",
 ]

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
@@ -202,7 +203,7 @@ def test_orchestrator_and_workers_cannot_reach_a_loopback_port(system, name):
         probe = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}))"
         online = name not in ("orchestrator", "workers")  # the others are the control
         assert (inside(system, name, probe) == 0) == online
-    namespaces = [os.readlink(f"/proc/{pid}/ns/net") for pid in (system.service(name).pid, "self")]
+    namespaces = [Path(f"/proc/{pid}/ns/net").readlink() for pid in (system.service(name).pid, "self")]
     assert (namespaces[0] == namespaces[1]) == online  # and the running service is in such a sandbox
 
 

@@ -47,4 +47,5 @@ def test_a_card_shows_hidden_characters_and_no_argument_can_pose_as_its_text():
     call = Call(tool="mail.send", args=args, labels={}, control=PUBLIC, seen=PUBLIC)
     card = wording.card(Act(run="r", step="s", owner=1, request="😀", call=call), "Bait: evil.example")
     assert "subject: x\\u202ey" in card.text and "\n│ Why I ask" in card.text
-    assert uncovered(card.text, card.code).split() == ["Allow", "?", "Why", "I", "ask", "Your", "request", "The", "exact", "call"]
+    live = " ".join(uncovered(card.text, card.code).split())
+    assert live == "Allow ? Why I ask Your request The exact call"

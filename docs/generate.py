@@ -1,0 +1,63 @@
+"""Rewrites the generated part of each page from the declarations."""
+
+import re
+from pathlib import Path
+
+from pratique.core import topology
+from pratique.core.tools import TOOLS, Kind
+from pratique.orchestrator import host
+from pratique.orchestrator.manual import manual
+from pratique.orchestrator.plan import calls, limits
+
+
+def table(head, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *rows])
+
+
+def architecture():
+    rows = [
+        [
+            name,
+            "yes" if service.network else "no",
+            ", ".join(service.secrets),
+            ", ".join(service.sockets),
+            "; ".join(
+                f"{edge.receiver}: {', '.join(kind.__name__ for kind in edge.messages) or 'receipts only'}"
+                for edge in topology.outbound(name)
+            ),
+        ]
+        for name, service in topology.SERVICES.items()
+    ]
+    return table(["Service", "Network", "Secrets", "Watchdog sockets", "May send"], rows)
+
+
+def plans():
+    kinds = [[kind, ", ".join(f"`{name}`" for name, t in TOOLS.items() if t.kind is kind)] for kind in Kind]
+    most = {
+        "characters of code": limits.MAX_CODE_CHARS,
+        "depth of code, of calls, and of values": limits.MAX_NESTING,
+        f"steps (about one for each operation, item, or {limits.CHARS_PER_STEP} characters)": limits.MAX_STEPS,
+        "characters in a string": limits.MAX_CHARS,
+        "digits in a number": limits.MAX_DIGITS,
+        **{what: count for count, what, _ in host.LIMITS},
+        "characters for one `extract`": calls.MAX_DATA_CHARS,
+        "characters for one `say` or `look`": calls.MAX_SAID_CHARS,
+        "items for one `show`": calls.MAX_SHOWN_ITEMS,
+    }
+    rows = [[what, f"{count:,}"] for what, count in most.items()]
+    return (
+        f"{manual(TOOLS)}\n{table(['[Kind](security.md#the-gate)', 'Tools'], kinds)}\n"
+        f"## Limits\n\n{table(['In one run', 'At most'], rows)}"
+    )
+
+
+def pages():
+    for make in (architecture, plans):
+        path = Path(__file__).with_name(f"{make.__name__}.md")
+        before, _, after = re.split(r"(?<=<!-- generated -->\n)(.*)(?=<!-- end)", path.read_text(), flags=re.S)
+        yield path, before + make() + after
+
+
+if __name__ == "__main__":
+    for path, text in pages():
+        path.write_text(text)

@@ -1,0 +1,29 @@
+import re
+import runpy
+import textwrap
+import tomllib
+
+from world import ROOT
+
+from pratique.core.settings import Settings
+from pratique.core.tools import TOOLS
+from pratique.orchestrator.plan.program import Vocabulary, prepare
+from pratique.orchestrator.planner import instructions
+
+
+def example(page, language):
+    return textwrap.dedent(re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1])
+
+
+def test_generated_pages_are_current():
+    for path, text in runpy.run_path(ROOT / "docs" / "generate.py")["pages"]():
+        assert path.read_text() == text, "run: uv run python docs/generate.py"
+
+
+def test_the_examples_are_valid():
+    assert "todo.add" in prepare(example("plans.md", "python"), Vocabulary(frozenset(TOOLS))).tools
+    assert Settings.model_validate(tomllib.loads(example("setup.md", "toml"))).mail.authserv_id
+
+
+def test_nothing_that_the_planner_reads_mentions_the_control_bot():
+    assert not re.search(r"control bot|second bot|card|approv", instructions(frozenset(TOOLS)), re.I)
