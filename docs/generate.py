@@ -54,7 +54,9 @@ def plans():
 def pages():
     for make in (architecture, plans):
         path = Path(__file__).with_name(f"{make.__name__}.md")
-        before, _, after = re.split(r"(?<=<!-- generated -->\n)(.*)(?=<!-- end)", path.read_text(), flags=re.S)
+        before, _, after = re.split(
+            r"(?<=<!-- generated -->\n)(.*)(?=<!-- end)", path.read_text(), flags=re.S
+        )
         yield path, before + make() + after
 
 

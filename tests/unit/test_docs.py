@@ -12,7 +12,9 @@ from pratique.orchestrator.planner import instructions
 
 
 def example(page, language):
-    return textwrap.dedent(re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1])
+    return textwrap.dedent(
+        re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+    )
 
 
 def test_generated_pages_are_current():

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import pytest
-from plans import SECRET, by, execute, mails, result_list
-from pratique.core.labels import PUBLIC, UNKNOWN
+from plans import NOW, SECRET, by, execute, mails, result_list
+from pratique.core.labels import PUBLIC, UNKNOWN, Label
 from pratique.core.messages import Answer
+from pratique.orchestrator.plan.calls import received
+from pratique.orchestrator.plan.machine import Machine, Waiting
 
 SECTIONS = Path(__file__).with_name("flows.txt").read_text().strip().split("\n\n")[1:]
 VALUES, DECISIONS, CLEAN = (section.splitlines()[1:] for section in SECTIONS)
@@ -30,6 +32,43 @@ def test_a_call_that_depends_on_a_secret_has_its_label(case):
     runs = both(case)
     assert runs[0].said != runs[1].said
     assert {call.label().readers for run in runs for call in run.says} == {frozenset()}
+
+
+@pytest.mark.parametrize("case", [case for case in DECISIONS if "def " not in case])
+def test_no_construct_drops_the_label_of_the_control_flow_around_it(case):
+    around = Label(frozenset({"mail:eve@e.example"}), None)
+    assert {call.control.writers for run in both(case, base=around) for call in run.says} == {around.writers}
+
+
+@pytest.mark.parametrize("code", ["say([h][g])", "say([g][h])", "say(h + g)", "say((h, 0)[g:][0])"])
+def test_labels_add_up(code):
+    eve = by("eve@e.example")
+    assert execute(code, h=(0, SECRET), g=(0, eve)).says[0].label() == SECRET | eve
+
+
+def test_a_change_made_after_look_keeps_its_label_in_an_older_list():
+    run = execute("xs.reverse()", base=SECRET, keep=True, xs=([1, 2], PUBLIC))
+    assert execute("say(xs[0])", stored=run.variables).says[0].label() == SECRET
+
+
+def test_a_single_answer_has_its_querys_label():
+    assert received(Machine(None, PUBLIC, NOW), Answer(value=1, label=PUBLIC), int, SECRET).label == SECRET
+
+
+def test_looking_ahead_starts_only_the_extracts_that_depend_on_no_missing_answer():
+    def waiting(_):
+        raise Waiting
+
+    def started(code):
+        calls = []
+        with pytest.raises(Waiting):
+            execute(code, answers={"extract": lambda call: calls.append(call.args["data"]) or waiting(call)})
+        return calls
+
+    assert started("for c in 'abc':\n  if c == 'b': 1 / 0\n  say(extract('x', c))") == ["a", "c"]
+    assert started("last = ''\nfor c in 'abc': last = extract('x', c + last)") == ["a"]
+    assert started("for c in 'abc':\n  if extract('x', c): break") == ["a"]
+    assert started("for c in 'abc':\n  if c == 'b': todo.undo()\n  extract('x', c)") == ["a", "c"]
 
 
 @pytest.mark.parametrize("case", CLEAN)
@@ -122,7 +161,7 @@ def test_a_followed_plan_runs_under_its_texts_label_and_the_rest_does_not():
 
 @pytest.mark.parametrize(
     ("source", "label"),
-    [("q", PUBLIC), ("q[:2]", PUBLIC), ("[1] if h else [2]", SECRET), ("{h}", SECRET), ("[h]", SECRET)],
+    [("q", PUBLIC), ("q[:2]", PUBLIC), ("([1] if h else [2])[:1]", SECRET), ("{h}", SECRET), ("[h]", SECRET)],
 )
 def test_a_pick_drops_the_lists_label_and_no_other(source, label):
     [shown] = execute(f"show({source})", h=(1, SECRET), q=result_list(1, SECRET)).calls

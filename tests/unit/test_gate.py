@@ -12,13 +12,24 @@ WEB = Label(frozenset({"anyone"}), None)
 FORGED = Label(frozenset({"unverified:x"}), frozenset({"unverified:x", f"mail:{ALICE}"}))
 
 
-def asks(tool, control=PUBLIC, mode="flow", seen=PUBLIC, followed=False, request="", record=(), **args):
+def asks(
+    tool,
+    control=PUBLIC,
+    mode="flow",
+    seen=PUBLIC,
+    followed=False,
+    request="",
+    record=(),
+    worded=False,
+    **args,
+):
     """The rules that ask. Each argument is `(value, label)`."""
     labels = {name: label for name, (_, label) in args.items() if label}
     values = {name: value for name, (value, _) in args.items()}
     call = Call(tool=tool, args=values, labels=labels, control=control, seen=seen, followed=followed)
     act = Act(run="r", step="s", owner=1, request=request, call=call, record=frozenset(record))
-    return [reason.split(":")[0] for reason in gate.reasons(act, mode, frozenset({f"mail:{ME}"}))]
+    reasons = gate.reasons(act, mode, frozenset({f"mail:{ME}"}))
+    return reasons if worded else [reason.split(":")[0] for reason in reasons]
 
 
 def send(to, body=PUBLIC, via=PUBLIC, text="Hello", **options):
@@ -37,6 +48,13 @@ def test_secrecy_asks_unless_the_audience_can_read_it_all_or_the_release_is_safe
     assert send(BOB, SECRET) == send(BOB, by(EVE)) == send(BOB, by(EVE, ALICE) | by(ALICE, EVE)) == []
     assert send(BOB, by(EVE) | SECRET) == send(BOB, by(EVE) | by(ALICE)) == ["Secrecy"]
     assert send(BOB, by(EVE), control=SECRET) == send(BOB, WEB | SECRET) == ["Secrecy"]
+
+
+def test_a_reason_names_the_data_and_the_outsider():
+    assert "draws on a secret" in send(BOB, by(EVE) | SECRET, worded=True)[0]
+    assert "draws on your private data" in send(BOB, UNKNOWN, worded=True)[0]
+    assert f"came from {EVE}" in asks("confirm", worded=True, value=("x", by(EVE)))[0]
+    assert "came from you" in asks("confirm", worded=True, value=("x", PUBLIC))[0]
 
 
 def test_a_release_to_everyone_is_never_safe(monkeypatch):

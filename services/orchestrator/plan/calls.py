@@ -15,7 +15,7 @@ from . import codec
 from .limits import CALL_STEPS, LimitError
 from .loops import PENDING
 from .machine import Machine, Waiting
-from .values import PlanError, Record, Value, holds
+from .values import NONE, PlanError, Record, Value, holds
 
 MAX_DATA_CHARS = 400_000  # for one `extract`
 MAX_SAID_CHARS = 40_000
@@ -57,7 +57,7 @@ def _numbered(m: Machine, source: Value) -> dict[str, Any]:
         line = " ".join(" · ".join(str(part) for part in parts if part is not None).split())
         lines.append(f"{number}. {line[:300]}{'…' * (len(line) > 300)}")
     text = _text("\n".join(lines) or "There is nothing to choose from.", MAX_SAID_CHARS)
-    return {"text": text, "choices": [codec.encode(m, item.under(m.pc)) for item in items]}
+    return {"text": text, "choices": [codec.encode(m, item) for item in items]}
 
 
 def _argument(m: Machine, tool: type[tools.Tool], name: str, value: Value) -> tuple[Any, Label]:
@@ -102,14 +102,14 @@ def call_tool(
             except ValidationError:
                 raise PlanError("The reader's answer was not of the type asked for.") from None
         case tools.Confirm:
-            return Value(args["value"], replace(whole, writers=frozenset()) | m.pc)
+            return Value(args["value"], replace(whole, writers=frozenset()))
         case tools.Pick:
             return codec.decode(m, str(answer.value)).under(whole)
         case tools.Follow if m.follow:
             entry, m.pc = m.pc, whole
             m.follow(str(answer.value))
             m.pc = entry
-            return Value(None, whole)
+            return NONE
     return received(m, answer, tool.returns, whole)
 
 

@@ -295,8 +295,8 @@ class Expressions:
                 head, tail = self._ListComp(generator, STOPS[name]), self._spread(rest)
 
                 def stopping(s: Scope) -> Value:
-                    default, label = tail(s)
-                    return s.m.call(BUILTINS[name], head(s), *default).under(label)
+                    default, _ = tail(s)
+                    return s.m.call(BUILTINS[name], head(s), *default)
 
                 return stopping
         return call

@@ -65,8 +65,8 @@ def _zip(m: Machine, /, *sources: Value, strict: Value = FALSE) -> Value:
 
 def _map(m: Machine, function: Value, /, *sources: Value) -> Value:
     if len(sources) == 1:
-        return mapped(m, sources[0].under(function.label), partial(m.call, function))
-    return mapped(m, _zip(m, *sources).under(function.label), lambda row: m.call(function, *m.listed(row)))
+        return mapped(m, sources[0], partial(m.call, function))
+    return mapped(m, _zip(m, *sources), lambda row: m.call(function, *m.listed(row)))
 
 
 def _filter(m: Machine, function: Value, source: Value, /) -> Value:

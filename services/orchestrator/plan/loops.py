@@ -19,7 +19,7 @@ Clause = tuple[Binder, Expression, Sequence[Expression]]
 def rounds(
     scope: Scope, source: Value, effects: Effects, body: Callable[[Value], Value | None]
 ) -> Value | None:
-    """Run `body` on each item. Leaves the machine's `pc` raised, for the caller to `merge`.
+    """Run `body` on each item. The `pc` covers the item, and is left raised for the caller to `merge`.
 
     Where a list has an `order` and no round can end the loop, a round runs under its item's label alone,
     and only what is carried between rounds takes the list's.
@@ -39,7 +39,7 @@ def rounds(
         if box and box.order is not PUBLIC:
             m.pc = base | frame | item.label | (carried if exits else PUBLIC)
         try:
-            signal = body(item if frame is PUBLIC else item.under(frame))
+            signal = body(item)
         except Waiting:
             if exits or not m.may_look_ahead:
                 raise

@@ -140,24 +140,22 @@ def change(
             m.change(target, done.shape, own)[:] = m.listed(done)
         case "dict", "update", [] | [_]:
             other = mapping(m, *args, **named)
-            m.change(target, other.shape, own).update(
-                {k: v.under(other.shape) for k, v in other.raw.items.items()}
-            )
+            m.change(target, other.shape, own).update(other.raw.items)
         case _ if named:
             raise PlanError(f"`{name}` takes no keyword arguments.")
         case "list", "append", [item]:
-            m.change(target, PUBLIC, own).append(item.under(m.pc))
+            m.change(target, PUBLIC, own).append(item)
         case "list", "extend", [other]:
             items = m.listed(other)
             m.change(target, other.shape, own).extend(items)
         case "list", "insert", [index, item]:
-            m.change(target, index.label, own).insert(index.raw, item.under(m.pc))
+            m.change(target, index.label, own).insert(index.raw, item)
         case "list", "remove", [item]:
             index = m.pure(list.index, target, item)
             m.change(target, index.label, own).pop(index.raw)
         case ("list", "pop", [] | [_]) | ("dict", "pop" | "setdefault", [_] | [_, _]):
             key, label = m.plain(args[0]) if args else (-1, PUBLIC)
-            default = [value.under(m.pc) for value in args[1:]] or ([NONE] if name == "setdefault" else [])
+            default = args[1:] or ([NONE] if name == "setdefault" else [])
             result = getattr(m.change(target, label, own), name)(key, *default)
         case "dict", "popitem", []:
             key, item = m.change(target, PUBLIC, own).popitem()

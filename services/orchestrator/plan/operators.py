@@ -69,18 +69,18 @@ def binary(m: Machine, op: Operator, a: Value, b: Value) -> Value:
         return Value(result, label) if -SMALL < result < SMALL else m.wrap(result, label)
     if op is _multiply and _sequence(b):
         a, b = b, a
-    label, shape = a.label | b.label, a.shape | b.shape
+    shape = a.shape | b.shape
     if op is operator.or_ and holds(a, dict) and holds(b, dict):
-        return m.box(a.raw.items | b.raw.items, shape).under(label)
+        return m.box(a.raw.items | b.raw.items, shape)
     if op is operator.add and _sequence(a) and _sequence(b) and type(a.raw) is type(b.raw):
         items = m.listed(a) + m.listed(b)
     elif op is _multiply and _sequence(a) and isinstance(b.raw, int):
-        items = m.listed(a)
+        items = m.listed(a.under(b.label))
         m.spend(len(items) * max(b.raw, 0))
         items *= b.raw
     else:
         return m.pure(op, a, b)
-    return (Value(tuple(items)) if type(a.raw) is tuple else m.box(items, order=shape)).under(label)
+    return Value(tuple(items), shape) if type(a.raw) is tuple else m.box(items, order=shape)
 
 
 def in_place(m: Machine, op: Operator, target: Value, other: Value, named: bool) -> Value:
@@ -144,7 +144,7 @@ def store(m: Machine, container: Value, index: Value, value: Value, named: bool)
         m.change(container, index.label | value.shape, named)[index.raw] = items
     else:
         key, label = m.plain(index)
-        m.change(container, label, named)[key] = value.under(m.pc | label)
+        m.change(container, label, named)[key] = value
 
 
 def formatted(value: Any, spec: str = "") -> str:

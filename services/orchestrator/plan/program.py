@@ -1,6 +1,7 @@
 """Checks a plan, and runs it against a host that answers its tool calls."""
 
 import ast
+import gc
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -89,6 +90,8 @@ class Execution:
 
     def run(self) -> None:
         """Raises Waiting, or a PlanError whose text has the label `seen` of the machine."""
+        collecting = gc.isenabled()
+        gc.disable()  # it would walk all values again and again; the step limit bounds their number
         try:
             self._plan.body(self._scope)
         except PlanError as error:
@@ -96,6 +99,9 @@ class Execution:
         except FAULTS as error:
             text = f"{type(error).__name__}: {error}"[:MAX_ERROR_CHARS]
             raise PlanError(f"Line {self._m.line} of the plan failed. {text}") from None
+        finally:
+            if collecting:
+                gc.enable()
 
     def variables(self, *, finished: bool) -> dict[str, str | None]:
         """What the plan leaves behind. None for a variable that has no value that can be kept."""

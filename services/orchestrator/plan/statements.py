@@ -104,7 +104,6 @@ class Statements(Expressions):
             s.taint(after, s.m.pc)
             if signal is None:
                 signal = orelse(s)
-                s.taint(after, s.m.pc)
             elif signal is BREAK:
                 signal = None
             s.merge(entry, whole)
