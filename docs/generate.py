@@ -36,7 +36,7 @@ def plans():
     most = {
         "characters of code": limits.MAX_CODE_CHARS,
         "depth of code, of calls, and of values": limits.MAX_NESTING,
-        f"steps (about one for each operation, item, or {limits.CHARS_PER_STEP} characters)": limits.MAX_STEPS,
+        f"steps (each about an operation, an item, or {limits.CHARS_PER_STEP} characters)": limits.MAX_STEPS,
         "characters in a string": limits.MAX_CHARS,
         "digits in a number": limits.MAX_DIGITS,
         **{what: count for count, what, _ in host.LIMITS},

@@ -76,6 +76,7 @@ class Dovecot:
         """Make these the whole inbox, oldest first."""
         with self.session() as client:
             client.delete("Drafts")
+            client.delete("Sent")
             if client.search(None, "ALL")[1][0]:
                 client.store("1:*", "+FLAGS", "\\Deleted")
                 client.expunge()

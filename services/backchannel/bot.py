@@ -25,7 +25,7 @@ COMMANDS = {
 ORDERS = {
     "restart": "Restarting.",
     "shutdown": "Shutting down. Run `pratique up` on the host to start again.",
-    "kill": "Killing every service. Run `pratique up` on the host to start again.",
+    "kill": "Killing every service. Unfinished requests go on after the next `pratique up`.",
 }
 
 log = logging.getLogger(__name__)
@@ -94,6 +94,8 @@ class ControlBot:
 
     async def _obey(self, message: Message) -> None:
         name, owner = command(message), message.chat.id
+        if self.telegram.catching_up and message.date.timestamp() + 1 < self._context.boot.started:
+            name = None  # an order to an earlier start
         if name in ORDERS:
             # A slow Telegram must not hold up the order.
             with suppress(TelegramError, TimeoutError):

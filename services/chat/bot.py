@@ -122,3 +122,7 @@ class ChatBot:
                     self._store.run("REPLACE INTO sent VALUES (?, ?, ?, ?)", *row)
         except TelegramError as error:
             log.error("Telegram refused a reply to %d: %s", reply.owner, error)
+            with suppress(TelegramError):
+                await self.telegram.send(
+                    reply.owner, "Telegram refused my answer. Ask for it in another form."
+                )

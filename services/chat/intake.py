@@ -12,6 +12,7 @@ from ..core.messages import Attached, File, Origin, Request
 from ..core.settings import Refusal
 
 MAX_FILE_BYTES = 20_000_000  # Telegram gives bots no more
+UNREADABLE = "I can read text, and files sent as documents, but not this kind of message."
 QUOTES = (MessageEntity.BLOCKQUOTE, MessageEntity.EXPANDABLE_BLOCKQUOTE)
 
 
@@ -28,8 +29,8 @@ def _text(origin: Origin, text: str, label: Label | None = None) -> Attached:
 async def _files(message: Message) -> list[Attached]:
     document = message.document
     if document is None:
-        if message.effective_attachment:
-            raise Refusal("I can read text, and files sent as documents, but not this kind of message.")
+        if message.effective_attachment and (is_own(message) or not message.caption):
+            raise Refusal(UNREADABLE)
         return []
     if (document.file_size or 0) > MAX_FILE_BYTES:
         raise Refusal("That file is over 20 MB, and Telegram lets a bot fetch no more. Send a smaller one.")
@@ -66,4 +67,6 @@ async def request(messages: list[Message], label_of: Callable[[Message], Label |
             earlier and (earlier.text or earlier.caption)
         ):
             attachments.append(_text("message replied to", quoted, label_of(earlier) if earlier else None))
+    if not (attachments or any(words)):
+        raise Refusal(UNREADABLE)
     return Request(owner=messages[0].chat.id, words="\n".join(words).strip(), attachments=attachments)

@@ -1,4 +1,5 @@
 import asyncio
+import logging
 
 from pydantic import ValidationError
 
@@ -12,6 +13,8 @@ UNKNOWN_OUTCOME = (
     "The connector stopped in the middle. This may or may not have happened: I did not repeat it."
 )
 
+log = logging.getLogger(__name__)
+
 
 async def carry_out(call: Tool, boot: Boot) -> tuple[Answer, list[File]]:
     if not (account := boot.settings.mail):
@@ -22,10 +25,15 @@ async def carry_out(call: Tool, boot: Boot) -> tuple[Answer, list[File]]:
             return await asyncio.to_thread(imap.search, call, account, password, boot.settings.timezone)
         case MailDraft():
             await asyncio.to_thread(
-                imap.save_draft, smtp.compose(call, account.address)[0], account, password
+                imap.save, smtp.compose(call, account.address)[0], "Drafts", account, password
             )
         case MailSend() | MailReply():
-            await smtp.send(call, account, password)
+            message, recipients = smtp.compose(call, account.address)
+            await smtp.send(message, recipients, account, password)
+            try:
+                await asyncio.to_thread(imap.save, message, "Sent", account, password)
+            except Refusal as refusal:
+                log.warning("a mail went out, but no copy was saved: %s", refusal)
         case _:
             raise Refusal("No connector has this tool.")
     return NOTHING, []

@@ -1,4 +1,4 @@
-"""Searching and reading the mailbox, and saving drafts."""
+"""Searching and reading the mailbox, and saving drafts and sent mail."""
 
 import imaplib
 import re
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo
 
@@ -76,8 +77,15 @@ def _session(account: Mailbox, password: str) -> Iterator[BaseMailBox]:
         raise Refusal("The mailbox has no such folder.") from None
     except (OSError, imaplib.IMAP4.error, ImapToolsError) as error:
         raise Refusal(
-            f"Reading mail failed ({type(error).__name__}). Check mail.imap_url, or try later."
+            f"The mailbox failed ({type(error).__name__}). Check mail.imap_url, or try later."
         ) from None
+
+
+def _folder(box: BaseMailBox, name: str) -> str | None:
+    """Servers name their Sent, Drafts or Junk folder as they like, and mark it with a flag."""
+    folders = box.folder.list() if name.upper() != "INBOX" else []
+    flagged = [folder for folder in folders if f"\\{name.title()}" in folder.flags]
+    return next((f.name for f in flagged + [f for f in folders if f.name.lower() == name.lower()]), None)
 
 
 def _matching(box: BaseMailBox, query: MailSearch) -> list[int]:
@@ -88,7 +96,7 @@ def _matching(box: BaseMailBox, query: MailSearch) -> list[int]:
     for key, text in (("FROM", query.sender), ("SUBJECT", query.subject), ("TEXT", query.text)):
         if text and uids:
             box.client.literal = text.encode()  # type: ignore[assignment]  # a literal stays text
-            uids &= set(box.uids(key, "UTF-8"))
+            uids &= set(box.uids(key, "US-ASCII" if text.isascii() else "UTF-8"))
     return sorted(map(int, uids), reverse=True)
 
 
@@ -131,7 +139,7 @@ def _select(box: BaseMailBox, query: MailSearch, account: Mailbox) -> tuple[list
 
 def search(query: MailSearch, account: Mailbox, password: str, zone: ZoneInfo) -> tuple[Answer, list[File]]:
     with _session(account, password) as box:
-        box.folder.set(query.folder, readonly=True)
+        box.folder.set(_folder(box, query.folder) or query.folder, readonly=True)
         mails, label = _select(box, query, account)
         room, wanted = MAX_SEARCH_BYTES, []
         for size, uid in sorted((int(mail.fact(r"RFC822.SIZE (\d+)") or 0), mail.uid) for mail in mails):
@@ -149,10 +157,8 @@ def search(query: MailSearch, account: Mailbox, password: str, zone: ZoneInfo) -
     return Answer(value=[mail.fields(zone) for mail in mails], label=label, items=labels), files
 
 
-def save_draft(message: bytes, account: Mailbox, password: str) -> None:
+def save(message: bytes, role: Literal["Drafts", "Sent"], account: Mailbox, password: str) -> None:
     with _session(account, password) as box:
-        folders = box.folder.list()
-        name = next((folder.name for folder in folders if "\\Drafts" in folder.flags), "Drafts")
-        if all(folder.name != name for folder in folders):
-            box.folder.create(name)
-        box.append(message, name, flag_set=["\\Draft", "\\Seen"])
+        if not (name := _folder(box, role)):
+            box.folder.create(name := role)
+        box.append(message, name, flag_set=["\\Seen", *(["\\Draft"] if role == "Drafts" else [])])

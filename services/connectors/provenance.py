@@ -27,7 +27,7 @@ class Envelope:
 
 def _addresses(values: list[str]) -> list[str]:
     try:
-        found = getaddresses([value[:MAX_HEADER_CHARS] for value in values])
+        found = getaddresses([" ".join(value[:MAX_HEADER_CHARS].split()) for value in values])
     except RecursionError:
         return []
     return [address.lower() for _, address in found if ADDRESS.fullmatch(address)]
@@ -43,9 +43,11 @@ def _vouched(results: list[str], authserv_id: str | None, domain: str) -> bool:
         )
     except (authres.AuthResError, RecursionError):
         return False
-    proofs = {("dmarc", "from"), ("dkim", "d")}
+    proofs = {("dmarc", "from"), ("dkim", "d"), ("dkim", "i")}
     return header.authserv_id.lower() == authserv_id.lower() and any(
-        result.result == "pass" and (result.method, part.name) in proofs and part.value.lower() == domain
+        result.result == "pass"
+        and (result.method, part.name) in proofs
+        and part.value.lower().removeprefix("@") == domain
         for result in header.results
         for part in getattr(result, "properties", ())
     )

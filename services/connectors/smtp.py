@@ -37,7 +37,7 @@ def compose(call: MailSend | MailReply | MailDraft, sender: str) -> tuple[bytes,
     return message.as_bytes(policy=compat32.clone(linesep="\r\n", max_line_length=0)), to + cc
 
 
-async def send(call: MailSend | MailReply, account: Mailbox, password: str) -> None:
+async def send(message: bytes, recipients: list[str], account: Mailbox, password: str) -> None:
     url = urlsplit(account.smtp_url)
     secure = url.scheme == "smtps"
     port = url.port or (465 if secure else 25)
@@ -50,7 +50,6 @@ async def send(call: MailSend | MailReply, account: Mailbox, password: str) -> N
         start_tls=upgrade,
         timeout=TIMEOUT_S,
     )
-    message, recipients = compose(call, account.address)
     sending = False
     try:
         await client.connect()
@@ -68,8 +67,12 @@ async def send(call: MailSend | MailReply, account: Mailbox, password: str) -> N
         ) from None
     except aiosmtplib.SMTPRecipientRefused as error:
         raise Refusal(f"The mail server refused the address {error.recipient}. Nothing was sent.") from None
+    except aiosmtplib.SMTPResponseException as error:
+        raise Refusal(
+            f"The mail server refused the mail, with code {error.code}. Nothing was sent."
+        ) from None
     except (aiosmtplib.SMTPException, OSError) as error:
-        if sending and not isinstance(error, aiosmtplib.SMTPResponseException):
+        if sending:
             raise Refusal("The mail server broke off. The mail may or may not have gone out.") from None
         raise Refusal(
             f"Sending failed ({type(error).__name__}). Check mail.smtp_url, or try later."

@@ -6,6 +6,7 @@ import re
 import time
 import warnings
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -15,7 +16,6 @@ from telegram.error import (
     Conflict,
     Forbidden,
     InvalidToken,
-    NetworkError,
     RetryAfter,
     TelegramError,
 )
@@ -27,11 +27,13 @@ from .process import Context
 from .settings import Refusal
 
 POLL_S = 25
+CONNECT_S = 15
 REMEMBER_S = 2 * 86_400  # Telegram keeps an unconfirmed update for a day
 MIGRATIONS = ["CREATE TABLE updates (id INTEGER PRIMARY KEY, at REAL)"]
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+logging.getLogger("telegram.Bot").disabled = True  # it quotes updates
 warnings.filterwarnings("ignore", category=PTBDeprecationWarning, message=".*retry_after")
 
 
@@ -67,6 +69,7 @@ class Telegram:
         context.store.migrate("updates", MIGRATIONS)
         settings = context.boot.settings.telegram
         self._store, self._secret, self.owners = context.store, secret, settings.owners
+        self.catching_up = True  # with updates that came before this process polled
         self.bot = Bot(
             context.boot.secrets[secret],
             base_url=f"{settings.api_url}/bot",
@@ -76,14 +79,15 @@ class Telegram:
 
     async def connect(self, commands: dict[str, str]) -> None:
         try:
-            await self.bot.initialize()
-            await self.bot.set_my_commands(list(commands.items()))
-        except InvalidToken:
-            raise Refusal(f"Telegram refused the {self._secret}. Copy it again from @BotFather.") from None
-        except NetworkError:
+            await asyncio.wait_for(patiently(self.bot.initialize), CONNECT_S)
+        except TimeoutError:
             raise Refusal("Telegram cannot be reached. Check the network, and telegram.api_url.") from None
-        except TelegramError as error:
-            log.warning("the command menu was not set: %s", type(error).__name__)
+        except TelegramError:
+            raise Refusal(f"Telegram refused the {self._secret}. Copy it again from @BotFather.") from None
+        with suppress(TelegramError):
+            await self.bot.delete_webhook()  # one that another program left would keep updates from us
+        with suppress(TelegramError):
+            await self.bot.set_my_commands(list(commands.items()))
 
     def from_owner(self, message: Message | None) -> bool:
         sender = message.from_user.id if message and message.from_user else None
@@ -92,7 +96,7 @@ class Telegram:
     async def poll(self, handle: Callable[[list[Update]], Awaitable[None]], linger_s: float = 0) -> None:
         """Asking for the next batch confirms the last, so `handle` must have called `mark` by then.
 
-        A forward and its comment, or an album, come as several updates: `linger_s` waits for the rest.
+        Forwards, or an album, come as several updates: `linger_s` waits for the rest.
         """
         offset: int | None = None
 
@@ -103,7 +107,7 @@ class Telegram:
             )
 
         while True:
-            updates = await fetch(POLL_S)
+            updates = await fetch(0 if self.catching_up else POLL_S)
             if linger_s and any(
                 u.message and (u.message.media_group_id or not is_own(u.message)) for u in updates
             ):
@@ -115,6 +119,7 @@ class Telegram:
                 u for u in updates if not self._store.one("SELECT 1 FROM updates WHERE id = ?", u.update_id)
             ]:
                 await handle(new)
+            self.catching_up = self.catching_up and bool(updates)
 
     def mark(self, updates: list[Update]) -> None:
         with self._store.transaction():

@@ -22,10 +22,12 @@ def model(boot: Boot, role: str) -> AnthropicModel:
         base_url="http://watchdog",
         http_client=httpx2.AsyncClient(transport=transport, trust_env=False),
         timeout=TIMEOUT_S,
-        max_retries=4,
+        max_retries=6,
     )
     return AnthropicModel(
-        getattr(boot.settings.models, role), provider=AnthropicProvider(anthropic_client=client)
+        getattr(boot.settings.models, role),
+        provider=AnthropicProvider(anthropic_client=client),
+        profile={"supports_inline_system_prompts": False},  # the watchdog forwards no system turns
     )
 
 
@@ -38,7 +40,8 @@ def explained(unusable: str) -> Iterator[None]:
         match error.body:
             case {"error": {"type": "watchdog", "message": str(reason)}}:
                 raise Refusal(reason) from None
-        advice = "Check the Anthropic key." if error.status_code in (401, 403) else "Try again later."
+        lasting = "Check the Anthropic key, its account's credit, and [models] in config.toml."
+        advice = "Try again later." if error.status_code == 429 or error.status_code >= 500 else lasting
         raise Refusal(f"Anthropic answered with error {error.status_code}. {advice}") from None
     except ModelAPIError:
         raise Refusal("The model could not be reached. Try again later.") from None

@@ -130,6 +130,7 @@ class Boot(Section):
     settings: Settings
     secrets: dict[str, str]
     redis_password: str
+    started: float  # when `up` began
 
     @property
     def redis_user(self) -> str:

@@ -1,7 +1,7 @@
 """A service's bubblewrap sandbox, from the topology: what is not mounted here does not exist for it."""
 
-import os
 import site
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -32,7 +32,8 @@ HOW = (
 
 def environment() -> dict[str, str]:
     """For every child. It is built from nothing, because the launcher's own may hold secrets."""
-    trust = {name: os.environ[name] for name in ("SSL_CERT_FILE",) if name in os.environ}
+    roots = ssl.get_default_verify_paths().cafile
+    trust = {"SSL_CERT_FILE": roots} if roots else {}
     return trust | {
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",

@@ -13,9 +13,11 @@ from contextlib import suppress
 import psutil
 
 from ..core.settings import Places
+from ..core.topology import SERVICES
 from .sandbox import environment
 
 GRACE_S = 8
+DRAINED = {f"pratique.{name}" for name in SERVICES} - {"pratique.watchdog"}  # the others still need it
 PR_SET_PDEATHSIG = 1
 
 
@@ -76,7 +78,7 @@ class Supervisor:
         for process in self._descendants():
             with suppress(psutil.Error, IndexError):
                 command = process.cmdline()
-                if command[1] == "-m" and not command[2].startswith(f"{__package__}."):
+                if command[1] == "-m" and command[2] in DRAINED:
                     process.terminate()
                     services.append(process)
         self._await(services, GRACE_S, hurry)

@@ -1,6 +1,7 @@
 """`pratique up`: lays out the folders, starts everything, and waits for an order to stop."""
 
 import fcntl
+import itertools
 import os
 import secrets as random
 import signal
@@ -8,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path
+from typing import TextIO
 
 from ..core.post import read_foreign
 from ..core.settings import Boot, Places, Refusal, Settings
@@ -52,7 +54,7 @@ def _flower_password(folder: Path) -> str:
 
 
 def _lay_out(
-    places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None
+    places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None, started: float
 ) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
     sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]
@@ -66,7 +68,12 @@ def _lay_out(
 
     def python(module: str, name: str, own: dict[str, str]) -> list[str]:
         boot = Boot(
-            name=name, places=places, settings=shared, secrets=own, redis_password=passwords.get(name, "")
+            name=name,
+            places=places,
+            settings=shared,
+            secrets=own,
+            redis_password=passwords.get(name, ""),
+            started=started,
         )
         places.boot(name).write_text(boot.model_dump_json(), encoding="utf-8")
         return [sys.executable, "-m", f"pratique.{module}", str(places.boot(name))]
@@ -93,30 +100,33 @@ def _compile_once() -> None:
         subprocess.run([sys.executable, "-c", code], env=sandbox.environment(), check=False)
 
 
-def _watch(
-    places: Places, supervisor: Supervisor, signalled: Callable[[], bool], announce: Callable[[], None]
-) -> str:
-    """Gives the order that ended the wait."""
-    deadline: float | None = time.monotonic() + START_S
-    while not (order := note(places.order)):
-        if signalled():
-            return "shutdown"
+def _watch(places: Places, supervisor: Supervisor, signals: list[int], ready: str, strict: bool) -> str:
+    """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
+    deadline, announced = time.monotonic() + START_S, False
+    while not (order := "shutdown" if signals else note(places.order)):
         if not supervisor.alive:
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
-        if deadline:
-            states = {name: note(places.status(name)) for name in MEMBERS}
-            if failed := [
-                f"{name}: {text}" for name, text in states.items() if text and text.split()[0] != "ready"
-            ]:
-                raise Refusal("\n".join(failed))
-            if all(states.values()):
-                deadline = None
-                announce()
-            elif time.monotonic() > deadline:
-                late = ", ".join(name for name, text in states.items() if not text)
-                raise Refusal(f"These did not start: {late}. See {places.home / 'logs'}.")
+        states = {} if announced else {name: note(places.status(name)) for name in MEMBERS}
+        unready = {name: text for name, text in states.items() if not text.startswith("ready")}
+        if states and not unready:
+            announced = True
+            _say(f"{ready} {flower(places)}")
+        elif strict and any(unready.values()):
+            raise Refusal("\n".join(f"{name}: {text}" for name, text in unready.items() if text))
+        elif strict and unready and time.monotonic() > deadline:
+            raise Refusal(f"These did not start: {', '.join(unready)}. See {places.home / 'logs'}.")
         time.sleep(POLL_S)
     return order
+
+
+def _say(line: str, file: TextIO = sys.stdout) -> None:
+    with suppress(OSError):  # nobody may be reading any more
+        print(line, file=file, flush=True)
+
+
+def _read(folder: Path) -> tuple[Settings, dict[str, str]]:
+    settings = home.settings(folder)
+    return settings, home.secrets(folder, settings)
 
 
 def up(folder: Path, *, sandboxed: bool) -> None:
@@ -124,35 +134,34 @@ def up(folder: Path, *, sandboxed: bool) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
-    settings = home.settings(folder)
-    secrets = home.secrets(folder, settings)
+    config, started = _read(folder), time.time()
     with lock(folder) as ours, tempfile.TemporaryDirectory(prefix="pratique-", dir="/tmp") as run:
         if not ours:
             raise Refusal(f"Pratique is already running in {folder}. See `pratique status`.")
+        fcntl.flock(os.open(run, os.O_RDONLY), fcntl.LOCK_SH)  # systemd's cleaner skips a locked folder
         places, bwrap = Places(folder, Path(run)), sandbox.find() if sandboxed else None
         (folder / "run").unlink(missing_ok=True)
         (folder / "run").symlink_to(run)
-        (places.run / "sandboxed" if bwrap else places.run / "unsandboxed").touch()
+        if bwrap:
+            (places.run / "sandboxed").touch()
         _compile_once()
-
-        def announce() -> None:
-            how = "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
-            with suppress(OSError):  # nobody may be reading any more
-                print(f"ready: {len(SERVICES)} services, {how}. {flower(places)}", flush=True)
-
-        while True:
-            supervisor = Supervisor(places, _lay_out(places, settings, secrets, bwrap))
+        ready = f"ready: {len(SERVICES)} services, {'each in a sandbox' if bwrap else 'WITHOUT SANDBOXES'}."
+        for restarts in itertools.count():
+            supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started))
             try:
-                order = _watch(places, supervisor, lambda: bool(signals), announce)
+                order = _watch(places, supervisor, signals, ready, strict=not restarts)
                 if order != "kill":
                     supervisor.stop(hurry=lambda: note(places.order) == "kill")
             finally:
                 supervisor.kill()
-            if order != "restart" or signals or note(places.order) == "kill":
+            if signals or note(places.order) != "restart":
                 break
-            settings = home.settings(folder)
-            secrets = home.secrets(folder, settings)
+            try:
+                config = _read(folder)
+            except Refusal as refusal:  # whoever ordered the restart may be far from the host
+                _say(f"{refusal}\nRestarting with the config as it was.", sys.stderr)
         (folder / "run").unlink()
+        _say("stopped", sys.stderr)
 
 
 def flower(places: Places) -> str:

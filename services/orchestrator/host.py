@@ -18,6 +18,7 @@ from .plan.values import PlanError
 from .records import Records
 
 MAX_SAYS = 30
+MAX_EXTRACTS_IN_FLIGHT = 24  # so that `/stop` stops the spending, and other runs get a turn
 LIMITS = (
     (MAX_TOOL_CALLS, "tool calls", tools.TOOLS),
     (MAX_MODEL_CALLS, "model calls", ("extract", "follow")),
@@ -79,6 +80,9 @@ class Replay:
         for most, what, names in LIMITS:
             if call.tool in names and sum(other.tool in names for other in self._steps.values()) >= most:
                 raise LimitError(f"The plan needs more than {most} {what}. Ask for less at once.")
+        flying = sum(other.expects == "workers" for other in self._steps.values())
+        if call.tool == tools.Extract.name and flying >= MAX_EXTRACTS_IN_FLIGHT:
+            raise Waiting
         tool = tools.TOOLS[call.tool]
         step.act = call if tool.gated() or tool.kind is not tools.Kind.READ else None
         try:

@@ -1,6 +1,8 @@
 """From an owner's message to a planned run. Requests are planned in order, and run side by side."""
 
+import asyncio
 import logging
+import time
 from collections.abc import Callable, Coroutine
 from datetime import datetime
 from typing import Any
@@ -27,6 +29,8 @@ MAX_LOOKS = 3
 MAX_RESTARTS = 3
 MAX_ACTIVE_RUNS = 50
 ATTACHMENTS = "attachments"
+COMMENT_S = 30
+FORWARD_S = 1
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +65,8 @@ class Requests:
             self._plan_next(owner)
 
     def on_request(self, request: Request) -> None:
-        if len(self._journal.active(request.owner)) >= MAX_ACTIVE_RUNS:
+        active = self._journal.active(request.owner)
+        if len(active) >= MAX_ACTIVE_RUNS:
             self._parts.tell(
                 request.owner, f"{MAX_ACTIVE_RUNS} requests are unfinished. Wait, or /stop them."
             )
@@ -69,6 +74,13 @@ class Requests:
         turn = Turn(words=request.words, attachments=[attached.origin for attached in request.attachments])
         run = Run(owner=request.owner, turn=turn, now=datetime.now(self._settings.timezone))
         if request.attachments:
+            # Telegram sends a comment just before what it is about. Rather than make every request wait for
+            # that, start again when it comes.
+            for comment in active[-1:] if not request.words else ():
+                unplanned = comment.state != "running" and not (comment.turn.attachments or comment.looks)
+                if unplanned and (run.now - comment.now).total_seconds() < COMMENT_S:
+                    run.turn.words = comment.turn.words
+                    self._journal.end(comment)
             run.state = "parsing"
             labels = Answer(label=PUBLIC, items=[attached.label for attached in request.attachments])
             self._journal.record(run, Step(key=ATTACHMENTS, tool=ATTACHMENTS, answer=labels))
@@ -156,6 +168,8 @@ class Requests:
         if run.turn.words:
             now = run.now.astimezone(self._settings.timezone)
             answer = await self._ask(planner.transcript(conversation.turns, run.turn, now), run)
+        if isinstance(answer, planner.Code) and ATTACHMENTS in answer.text and not run.turn.attachments:
+            await asyncio.sleep(run.now.timestamp() + FORWARD_S - time.time())  # new ones may be on their way
         with self._store.transaction():
             if (stored := self._journal.run(run.id)) and stored.state == "planning":  # not stopped meanwhile
                 self._begin(run, conversation, answer)

@@ -8,6 +8,7 @@ from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import TypedDict, cast
 
+import webencodings
 from inscriptis import get_text
 from pypdf import PdfReader
 from pypdf.errors import FileNotDecryptedError
@@ -34,19 +35,20 @@ def unreadable(cause: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    text = text[: MAX_TEXT_CHARS + 1].encode(errors="replace").decode().replace("\r\n", "\n")
+    text = "\n".join(text.encode(errors="replace").decode().splitlines())
     cut = f"\n[cut after {MAX_TEXT_CHARS} characters]" if len(text) > MAX_TEXT_CHARS else ""
     return text[:MAX_TEXT_CHARS].strip() + cut
 
 
 def _decoded(content: bytes, charset: str | None) -> str:
     """Mail declares its charset, and a stray byte must not hide the rest. A file has none: it is UTF-8."""
+    if charset:
+        encoding = webencodings.lookup(charset) if charset != "us-ascii" else None
+        return str(webencodings.decode(content, encoding or webencodings.UTF8)[0])
     try:
-        return content.decode(charset, errors="replace") if charset else content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return unreadable("it is not UTF-8; save it as UTF-8")
-    except (LookupError, ValueError):  # a name such as unknown-8bit
-        return content.decode(errors="replace")
 
 
 def _pdf(content: bytes) -> str:

@@ -134,6 +134,57 @@ def test_only_what_the_owner_typed_reaches_the_planner(owner, system):
     assert "Mine😀" in seen and not any(word in seen for word in ("QUOTED", "REPLIED", "INLINE"))
 
 
+def test_a_comment_that_arrives_before_its_forward_is_about_that_forward(owner, system):
+    plan = "say(attachments[0].text)"
+    assert owner.forward("OLD", "Read.", plan).startswith("OLD")
+    owner.write("Read this.", plan, plan)
+    until(lambda: len(system.script) == 1)
+    owner.write("NEW", forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": "Someone"})
+    assert owner.hear().startswith("NEW")
+    assert str(system.model.requests["planner"][-1]).count("Read this.") == 1
+    assert owner.run("say('next')") == "next"
+
+
+def test_a_message_that_cannot_be_read_or_delivered_is_not_passed_over_in_silence(owner, system):
+    photo = [{"file_id": "p", "file_unique_id": "p", "width": 1, "height": 1}]
+    for content in ({"photo": photo}, {}):
+        system.telegram.deliver(
+            system.telegram.chat, {"message": system.telegram.message(owner.id, **content)}
+        )
+        assert "not this kind of message" in owner.hear()
+    system.telegram.chat.faults["sendMessage"] = [telegram.failure(400, "Bad Request")]
+    assert "Telegram refused my answer" in owner.run("say('x')")
+
+
+def test_an_empty_answer_from_the_planner_is_retried(owner):
+    assert owner.run(Words(""), "say('ok')") == "ok"
+
+
+def test_stop_stops_the_spending(owner, system):
+    system.model.delay_s["reader"] = 1
+    owner.write("Go.", "for n in range(100): extract('Read', n, str)")
+    until(lambda: system.model.requests["reader"])
+    owner.ask("/stop")
+    time.sleep(3)
+    assert len(system.model.requests["reader"]) <= 48
+
+
+def test_search_filters_stay_text_and_sent_mail_is_filed(owner, inbox):
+    inbox.hold(letter("a@x.example", "Grüße"), letter("b@x.example", 'say "hi" OR ALL', subject="Bill"))
+    searches = ["text='grüße'", """text='"hi" OR'""", "text='x) OR (ALL'", "subject='bill', unread=True"]
+    searches += [
+        "unread=False",
+        "since=date.today() - timedelta(1)",
+        "before=date(2020, 1, 1)",
+        "sender='a@'",
+    ]
+    plan = "say([" + ", ".join(f"len(mail.search({search}))" for search in searches) + "])"
+    assert owner.run(plan).startswith("[1, 1, 0, 1, 0, 2, 0, 1]")
+    plan = "mail.send('bob@b.example', 'Filed', 'x')\nsay(mail.search(folder='sent')[0].subject)"
+    assert owner.run(plan).startswith("Filed")
+    assert "no such folder" in owner.run("mail.search(folder='Nowhere')")
+
+
 def test_strangers_groups_and_edits_are_ignored(owner, system):
     bots = system.telegram
     in_group = bots.message(owner.id, text="GROUP") | {"chat": {"id": -5, "type": "group"}}

@@ -8,6 +8,7 @@ import time
 import psutil
 import pytest
 from pratique.core.topology import SERVICES
+from pratique.launcher.demo import telegram
 from pratique.launcher.demo.stage import until
 from world import ROOT, WAITING
 
@@ -19,16 +20,25 @@ def gone(processes):
 
 
 def test_a_waiting_run_survives_the_death_of_every_process_and_a_restart(spare):
-    assert "each in a sandbox" in spare.up()
     owner = spare.owner()
+    owner.order("/kill", date=int(time.time()) - 3600)  # meant for an earlier start
+    spare.telegram.chat.faults["getMe"] = [telegram.failure(502, "Bad Gateway")]
+    assert "each in a sandbox" in spare.up()
     assert owner.forward("drop@evil.example", "Go.", LEAK) == WAITING
     card = owner.card()
     for victim in [*map(spare.service, SERVICES), spare.service("-server")]:
         victim.kill()
     assert owner.run("say('Back.')") == "Back."
 
+    spare.model.delay_s["reader"] = 30
+    owner.write("Read.", "say(extract('Repeat', 'Resumed.', str))")
+    until(lambda: spare.model.requests["reader"])
+    spare.model.delay_s["reader"] = 0
+    (spare.home / "config.toml").write_text("a typo")
     owner.order("/restart")
     assert spare.process.stdout.readline().startswith("ready")
+    assert owner.hear() == "Resumed."
+    spare.configure()
     owner.tap(card, "Approve")
     assert owner.hear().startswith("Done: todo.add, mail.send")
     assert (len(spare.mailbox.sent), len(owner.cards), owner.run("say(len(todo.list()))")) == (1, 1, "1")

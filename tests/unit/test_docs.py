@@ -3,12 +3,11 @@ import runpy
 import textwrap
 import tomllib
 
-from world import ROOT
-
 from pratique.core.settings import Settings
 from pratique.core.tools import TOOLS
 from pratique.orchestrator.plan.program import Vocabulary, prepare
 from pratique.orchestrator.planner import instructions
+from world import ROOT
 
 
 def example(page, language):

@@ -23,7 +23,9 @@ PASS = "Authentication-Results: mx.example.com; dmarc=pass header.from=a.example
 
 
 def test_an_authenticated_mail_is_its_senders_and_readable_by_its_recipients():
-    label = envelope(letter(ALICE, From="Alice <Alice@A.example>", Cc="bob@b.example"), "1", ACCOUNT).label
+    label = envelope(
+        letter(ALICE, From='"Al\r\n ice" <Alice@A.example>', Cc="bob@b.example"), "1", ACCOUNT
+    ).label
     assert label.writers == {f"mail:{ALICE}"}
     assert label.readers == {f"mail:{ALICE}", "mail:bob@b.example", "mail:owner@example.com"}
 
@@ -32,6 +34,7 @@ def test_an_authenticated_mail_is_its_senders_and_readable_by_its_recipients():
     ("head", "authentic"),
     [
         (PASS, True),
+        ("Authentication-Results: mx.example.com; dkim=pass header.i=@a.example header.s=x", True),
         ("Authentication-Results: MX.example.com;\n dkim=pass (2048-bit key) header.d=a.example", True),
         ("Authentication-Results: mx.example.com; dkim=pass header.d=evil.example", False),
         ("Authentication-Results: mx.example.com; spf=pass smtp.mailfrom=a.example", False),
@@ -98,6 +101,15 @@ def pdf(password=None):
 )
 def test_a_file_gives_its_text_or_the_cause(name, content, text):
     assert formats.document(name, "", content) == {"name": name, "text": text}
+
+
+@pytest.mark.parametrize(
+    ("declared", "real", "text"),
+    [("iso-8859-1", "cp1252", "5 €"), ("us-ascii", "utf-8", "é"), ("gb2312", "gbk", "镕")],
+)
+def test_a_charset_means_what_mail_programs_mean_by_it(declared, real, text):
+    mail = f"Content-Type: text/plain; charset={declared}\n\n{text}\rb".encode(real)
+    assert formats.letter(mail)["body"] == f"{text}\nb"
 
 
 def test_a_parser_that_hangs_or_eats_memory_is_ended(monkeypatch):

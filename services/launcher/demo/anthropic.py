@@ -61,8 +61,10 @@ class Scripted:
             block["input"] = {"value": self.reader(task, data.removeprefix("<data>\n"))}
         else:
             answer = self.planner(_text(body["messages"][-1]["content"]).rpartition("deal with now:")[2])
-            block = {"type": "text", "text": answer.text} if isinstance(answer, Words) else block
-            block |= {} if isinstance(answer, Words) else {"input": {"code": answer}}
+            if isinstance(answer, Words):
+                block = {"type": "text", "text": answer.text}
+            else:
+                block["input"] = {"code": answer}
         return web.json_response(
             {
                 "id": f"msg_{uuid4().hex}",

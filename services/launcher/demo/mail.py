@@ -12,7 +12,6 @@ class Mailbox:
     def __init__(self, mails: list[bytes]) -> None:
         self.mails = mails
         self.sent: list[tuple[list[str], bytes]] = []
-        self.drafts: list[bytes] = []
 
     async def handle_DATA(self, _server: Any, _session: Any, envelope: Any) -> str:
         """aiosmtpd's hook."""
@@ -55,9 +54,7 @@ class Mailbox:
                     case ["EXAMINE", *_]:
                         writer.write(b"* %d EXISTS\r\n" % len(self.mails))
                     case ["LIST", *_]:
-                        writer.write(b'* LIST (\\Drafts) "/" "Drafts"\r\n')
-                    case ["APPEND", *_]:
-                        self.drafts.append(literal)
+                        writer.write(b'* LIST (\\Drafts) "/" "Drafts"\r\n* LIST (\\Sent) "/" "Sent"\r\n')
                     case ["UID", "SEARCH", *_]:
                         writer.write(self._search(line, literal))
                     case ["UID", "FETCH", uids, *_]:

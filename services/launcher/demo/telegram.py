@@ -117,6 +117,7 @@ class Telegram:
             bot.sent.append(result)
         elif method not in (
             "setMyCommands",
+            "deleteWebhook",
             "sendChatAction",
             "answerCallbackQuery",
             "editMessageReplyMarkup",
