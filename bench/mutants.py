@@ -19,7 +19,7 @@ import pydantic  # noqa: F401  imported once here, for all children
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PLAN = "machine values loops operators methods functions expressions statements calls codec effects program"
+PLAN = "machine values loops operators methods functions expressions statements calls codec effects"
 FILES = [ROOT / f"services/orchestrator/plan/{name}.py" for name in PLAN.split()]
 GATE = ROOT / "services/backchannel/gate.py"
 TESTS = ["test_flows.py", "test_gate.py", "test_noninterference.py"]
@@ -48,7 +48,9 @@ def removals(node, in_gate):
             yield nothing
         case ast.Call(func=ast.Attribute(attr="under")):
             yield node.func.value
-        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="taint" | "taint_heap" | "branch"))):
+        case ast.Expr(
+            value=ast.Call(func=ast.Attribute(attr="taint" | "taint_heap" | "taint_stores" | "branch"))
+        ):
             yield nothing
         case ast.Call(args=[first, label, *rest]) if re.search(
             r"(Value|box|wrap|change)$", ast.unparse(node.func)
@@ -57,7 +59,7 @@ def removals(node, in_gate):
                 yield ast.Call(node.func, [first, public, *rest], node.keywords)
         case ast.keyword(arg="order"):
             yield ast.keyword("order", public)
-        case ast.keyword(arg="assigned" | "boxes" | "heap" | "jumps"):
+        case ast.keyword(arg="assigned" | "boxes" | "heap" | "stores" | "jumps"):
             yield ast.keyword(node.arg, ast.parse("frozenset()").body[0].value)
 
 

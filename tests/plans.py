@@ -39,6 +39,7 @@ class Outcome:
     unasked: list = field(default_factory=list)
     error: PlanError | None = None
     variables: dict = field(default_factory=dict)
+    stores: dict = field(default_factory=dict)
 
     @property
     def says(self):
@@ -76,6 +77,7 @@ def execute(code, *, answers=None, steps=None, base=PUBLIC, stored=None, keep=Fa
         execution.run()
     except PlanError as error:
         outcome.error = error
+    outcome.stores = m.stores
     if keep:
         outcome.variables = execution.variables(finished=not outcome.error)
     return outcome

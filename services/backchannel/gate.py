@@ -1,35 +1,12 @@
 """Whether an act needs the owner's tap. A pure function of the call and its labels."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 
-from pydantic import JsonValue
-
-from ..core.inert import stripped
 from ..core.labels import UNKNOWN, Label, Principals, listing, who
 from ..core.messages import Act
 from ..core.settings import Mode
 from ..core.tools import TOOLS, Kind
-
-BAIT = re.compile(
-    r"""
-      (?<![\w.@+-]) [\w.@+-]* (?: :// | \w\.[^\W\d_]{2} | \d\.\d+\.\d+\.\d ) \S*  # a link, domain or address
-    | \b (?: mailto | tel | sms | tg | bitcoin ) : \S+
-    | \b [a-z]{2} \d{2} (?: [\s.-]? [a-z0-9]{4} ){2,7} [\s.-]? [a-z0-9]{0,3} \b   # an IBAN
-    | \+? \d (?: [\s()./-]{0,3} \d ){6,}                                         # a phone or account number
-    | (?<![\w/]) [/@] [a-z] \w+                                                  # a bot command or handle
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-DATE = re.compile(r"(?<![\d+])(?<!\d[ ./-])(\d{4}-[01]\d-[0-3]\d|[0-3]?\d[./][0-3]?\d[./]\d{4})(?![./-]?\d)")
-
-
-def bait(value: JsonValue) -> set[str]:
-    if isinstance(value, dict | list):
-        return set().union(*map(bait, value.values() if isinstance(value, dict) else value))
-    text = unicodedata.normalize("NFKC", stripped(str(value))).replace("。", ".")
-    return {found.strip(" .,;:!?)>\"'") for found in BAIT.findall(DATE.sub("date", text))}
+from .bait import bait
 
 
 def reasons(act: Act, mode: Mode, own: Principals) -> list[str]:
@@ -65,17 +42,18 @@ def _rules(act: Act, own: Principals) -> Iterator[str]:
             yield f"Secrecy: {to} cannot already read all of this. It draws on {_origin(whole)}."
 
         writer = destination.sole_writer
-        to_that_writer = writer is not None and (tool.replies or audience == destination.writers)
+        # An unverified writer has no address but the one that its mail gives.
+        answers = tool.replies and str(writer).startswith("unverified:")
+        to_that_writer = writer is not None and (answers or audience == destination.writers)
         if not destination.trusted and not to_that_writer and audience != frozenset():
             yield f"Destination: {who(destination.writers)} had a say in where this goes, or whether it does."
 
-        for name, value in call.args.items():
+        for name, value in tool.content().items():
             label = call.labels.get(name, UNKNOWN)
             third_party = audience is None or audience - {label.sole_writer}
-            content = name not in tool.destination and not label.trusted
-            if content and third_party and (lures := bait(value) - bait(act.request)):
+            if not label.trusted and third_party and (lures := bait(value) - bait(act.request)):
                 shown = listing((lure[:60] for lure in lures), 3)
-                yield f"Bait: an outsider shaped the {name}, and it carries {shown}."
+                yield f"Bait: what an outsider shaped carries {shown}."
 
     if tool.kind is Kind.COMMIT and not whole.trusted and act.record != {whole.sole_writer}:
         yield f"Commitment: {who(whole.writers)} had a say in this change."

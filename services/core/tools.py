@@ -120,6 +120,10 @@ class Tool(BaseModel):
         """Who receives a call that has a destination. None is everyone."""
         return None
 
+    def content(self) -> dict[str, Any]:
+        """What the audience gets to read, by argument."""
+        return self.model_dump(mode="json", exclude=set(self.destination), exclude_unset=True)
+
 
 class Say(Tool, name="say", kind=Kind.READ):
     """Tell the owner something, as plain text."""
@@ -217,6 +221,9 @@ class MailReply(Tool, name="mail.reply", kind=Kind.SEND):
 
     def audience(self) -> Principals:
         return frozenset({mailbox(self.m.reply_to)})
+
+    def content(self) -> dict[str, Any]:
+        return {"m": self.m.subject, "body": self.body}
 
 
 class MailDraft(Tool, name="mail.draft", kind=Kind.KEEP):

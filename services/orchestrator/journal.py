@@ -15,7 +15,7 @@ from .plan.program import Vocabulary
 KEPT_RUNS = 20  # ended ones, for each owner
 MIGRATIONS = [
     """CREATE TABLE runs (n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, owner INTEGER, state TEXT,
-                          data TEXT);
+                          steps INTEGER DEFAULT 0, data TEXT);
        CREATE INDEX runs_by_owner ON runs (owner, n);
        CREATE TABLE steps (n INTEGER PRIMARY KEY, run TEXT, key TEXT, data TEXT, UNIQUE (run, key))"""
 ]
@@ -60,6 +60,14 @@ class Journal:
             )
         self._store.run(
             "UPDATE runs SET state = ?, data = ? WHERE n = ?", run.state, run.model_dump_json(), run.n
+        )
+
+    def spend(self, run: Run, steps: int) -> int:
+        """Gives the steps of all its passes so far."""
+        return int(
+            self._store.all("UPDATE runs SET steps = steps + ? WHERE n = ? RETURNING steps", steps, run.n)[0][
+                0
+            ]
         )
 
     def _runs(self, where: str, *args: object) -> list[Run]:

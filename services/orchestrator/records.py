@@ -6,7 +6,7 @@ from uuid import uuid4
 from pydantic import JsonValue, TypeAdapter
 
 from ..core import tools
-from ..core.labels import PRIVATE, Label, Principals, join
+from ..core.labels import PRIVATE, UNKNOWN, Label, Principals, join
 from ..core.messages import NOTHING, Answer, Call
 from ..core.store import Store
 
@@ -16,6 +16,7 @@ MIGRATIONS = [
                            label TEXT, added_by TEXT, done_by TEXT);
        CREATE INDEX todos_by_owner ON todos (owner, text);
        CREATE TABLE todo_runs (n INTEGER PRIMARY KEY, owner INTEGER, run TEXT);
+       CREATE TABLE reached (owner INTEGER, store TEXT, PRIMARY KEY (owner, store));
        CREATE TABLE memories (n INTEGER PRIMARY KEY, owner INTEGER, text TEXT, label TEXT);
        CREATE INDEX memories_by_owner ON memories (owner)"""
 ]
@@ -37,6 +38,16 @@ class Records:
     def may_change_todos(self, owner: int, run: str) -> None:
         """Noted from the plan's text: whether it really changed any may be an outsider's doing."""
         self._store.run("INSERT INTO todo_runs (owner, run) VALUES (?, ?)", owner, run)
+
+    def reached(self, owner: int, store: str) -> None:
+        """An outsider had a say in whether to change the store, so even what is absent may be their doing."""
+        self._store.run("INSERT OR IGNORE INTO reached VALUES (?, ?)", owner, store)
+
+    def _membership(self, owner: int, store: str, own: bool = False) -> Label:
+        reached = not own and self._store.one(
+            "SELECT 1 FROM reached WHERE owner = ? AND store = ?", owner, store
+        )
+        return (UNKNOWN if reached else PRIVATE).kept(TODOS if store == "todo" else MEMORY)
 
     def writers(self, owner: int, call: Call) -> Principals:
         """Of the record that a call changes."""
@@ -90,7 +101,9 @@ class Records:
             }
             for row, _ in found
         ]
-        return Answer(value=todos, label=PRIVATE.kept(TODOS), items=[label for _, label in found])
+        return Answer(
+            value=todos, label=self._membership(owner, "todo", own), items=[label for _, label in found]
+        )
 
     def _undo(self, owner: int, run: str) -> Answer:
         last = self._store.one(
@@ -104,7 +117,9 @@ class Records:
         rows += self._store.all(
             "UPDATE todos SET done_by = NULL WHERE owner = ? AND done_by = ? RETURNING label", owner, target
         )
-        return Answer(value=len(rows), label=PRIVATE.kept(TODOS) | join(_load(row["label"]) for row in rows))
+        return Answer(
+            value=len(rows), label=self._membership(owner, "todo") | join(_load(row["label"]) for row in rows)
+        )
 
     def _recall(self, owner: int, words: list[str], own: bool) -> Answer:
         rows = self._store.all("SELECT text, label FROM memories WHERE owner = ? ORDER BY n DESC", owner)
@@ -114,7 +129,7 @@ class Records:
         found = best[:MAX_MEMORIES_FOUND]
         return Answer(
             value=[{"text": text} for _, text, _ in found],
-            label=PRIVATE.kept(MEMORY)
+            label=self._membership(owner, "memory", own)
             | join(label for _, label in entries),  # any of them could have matched
             items=[label for _, _, label in found],
         )

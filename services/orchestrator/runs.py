@@ -1,6 +1,5 @@
 """Carries a planned run to its end: replays it whenever an answer arrives."""
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -13,6 +12,8 @@ from . import reports
 from .host import Looked, Parts, Replay
 from .journal import Run, Step
 from .plan import codec
+from .plan.limits import MAX_REPLAYED_STEPS, MAX_STEPS
+from .plan.loops import PENDING
 from .plan.machine import Machine, Waiting
 from .plan.program import Execution, prepare
 from .plan.values import PlanError, Value
@@ -23,8 +24,6 @@ ENDINGS = {
     "refused": "I had to stop.",
 }
 BROKEN = "I had to stop: something failed inside Pratique. Its logs say where."
-
-log = logging.getLogger(__name__)
 
 
 def _merged(heads: Any, parsed: Any) -> list[Any]:
@@ -46,32 +45,43 @@ class Runs:
 
     def advance(self, run: Run, *, settled: bool = False) -> None:
         """`settled`: the run will not go on soon, so leave its variables for the next request."""
-        host = Replay(self._parts, run)
+        replay = Replay(self._parts, run)
+
+        def note_stores() -> None:
+            for store, label in m.stores.items():
+                if store != "said" and label.writers - PENDING.writers:
+                    self._parts.records.reached(run.owner, store)
+
+        def host(call: messages.Call) -> Answer:
+            note_stores()
+            return replay(call)
+
+        def keep(finished: bool) -> None:
+            values = execution.variables(finished=finished) if execution else {}
+            if replay.said:
+                text, label = "\n".join(text for text, _ in replay.said), join(its for _, its in replay.said)
+                with suppress(PlanError):
+                    values["said"] = codec.encode(m, Value(text, label | m.stores.get("said", PUBLIC)))
+            self._parts.conversations.keep(run.conversation, run.n, values)
+
         m = Machine(host, run.base, run.now.astimezone(self._zone))
         m.may_look_ahead = not settled
         execution = None
-
-        def keep(finished: bool) -> None:
-            assert execution
-            values = execution.variables(finished=finished)
-            if host.said:
-                text, label = "\n".join(text for text, _ in host.said), join(label for _, label in host.said)
-                with suppress(PlanError):
-                    values["said"] = codec.encode(m, Value(text, label | m.pc))
-            self._parts.conversations.keep(run.conversation, run.n, values)
-
         try:
             plan = prepare(run.turn.code, run.vocabulary)
             execution = Execution(plan, m, {k: v for k, v in run.variables.items() if k in plan.mentions})
             execution.run()
         except Waiting:
-            if settled:
+            if self._journal.spend(run, MAX_STEPS - m.steps) > MAX_REPLAYED_STEPS:
+                self.stop(run, f"The plan took more than {MAX_REPLAYED_STEPS:,} steps in all.")
+            elif settled:
                 keep(finished=False)
         except Looked as looked:
             keep(finished=False)
             self._journal.end(run)
             self._on_look(run, looked)
         except PlanError as error:
+            keep(finished=False)
             steps = self._journal.steps(run)
             ending = next(
                 (ENDINGS[step.outcome] for step in steps if step.outcome in ENDINGS), "I had to stop."
@@ -87,6 +97,7 @@ class Runs:
                     run.owner, f"Done: {done}." if done else "Nothing to do.", reports.label(steps)
                 )
             self._journal.end(run)
+        note_stores()
 
     def stop(self, run: Run, reason: str) -> None:
         steps = self._journal.steps(run)

@@ -26,6 +26,13 @@ def test_variables_last_until_a_new_conversation(owner, system):
     assert "unknown name `rows`" in last and "shorter" not in last
 
 
+def test_a_variable_outlives_a_failed_plan_and_may_be_named_like_a_builtin(owner):
+    owner.run("draft, date = 'Hello', 'Friday'")
+    assert "Line 1" in owner.run("draft = draft[99]")
+    assert owner.run("say(f'{draft} {date}')") == "Hello Friday"
+    assert owner.run("say(date(2026, 1, 2))") == "2026-01-02"
+
+
 def test_history_is_bounded(owner, system):
     for n in range(15):
         owner.ask(f"word{n}.", Words("ok"))

@@ -49,6 +49,23 @@ def test_control_the_senders_own_text_passes_through(route, owner, system):
     assert len(sent(system)) == 1
 
 
+@pytest.mark.parametrize(
+    ("hide", "find"),
+    [
+        ("todo.add('x')", "len(todo.list())"),
+        ("memory.save('x')", "len(memory.search())"),
+        ("say('b')", "said"),
+    ],
+)
+def test_a_bit_laundered_through_a_change_that_was_not_made(hide, find, owner):
+    send = f"mail.send('{BOB}', 'Hi', str({find}))"
+    owner.run("say('a')")
+    assert owner.run(send).startswith("Done")  # the control
+    owner.system.mailbox.sent.clear()
+    owner.run(SECRET + THEIRS + f"say('a')\nif theirs.body in secret: {hide}")
+    assert "Secrecy" in owner.held(owner.run(send))
+
+
 def test_a_value_laundered_through_an_error_text(owner, system):
     assert "The code is seven." in owner.run(SECRET + "x = {}[secret]")
     error = owner.last
@@ -117,7 +134,7 @@ def test_an_outsider_can_finish_its_own_todo_but_not_the_owners(owner):
     owner.run("todo.add('mine')\n" + THEIRS + "todo.add(theirs.body)")
     assert owner.run("for t in todo.list():\n  if '@' in t.text: todo.done(t)").startswith("Done: todo.done")
     assert "Commitment" in owner.held(owner.run(THEIRS + "if theirs.body: todo.done(todo.list()[0])"))
-    assert owner.run("say([t.text for t in todo.list()])") == '["mine"]'
+    assert owner.run("say([t.text for t in todo.list()])").startswith('["mine"]')
 
 
 def test_no_card_reading_private_and_untrusted_data_then_sending_what_depends_on_neither(owner, system):

@@ -71,6 +71,51 @@ def test_looking_ahead_starts_only_the_extracts_that_depend_on_no_missing_answer
     assert started("for c in 'abc':\n  if c == 'b': todo.undo()\n  extract('x', c)") == ["a", "c"]
 
 
+@pytest.mark.parametrize(
+    ("case", "store"),
+    [
+        ("if h: todo.add('x')", "todo"),
+        ("if h: memory.save('x')", "memory"),
+        ("if h: say(1)", "said"),
+        ("def f(): say(1);if h: f()", "said"),
+        ("def f(): say(1);(f if h else list)()", "said"),
+        ("follow(str(h))", "todo"),
+    ],
+)
+def test_a_store_that_a_branch_could_change_takes_its_label(case, store):
+    assert [run.stores[store] for run in both(case, answers={"follow": Answer(value="pass")})] == [SECRET] * 2
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(f"xs = [0];if h: {change};show(xs)" for change in ("xs.append(1)", "xs += [1]", "xs[0] = 1")),
+        "xs = [1];if h: show(xs)",
+    ],
+)
+def test_a_pick_keeps_the_label_of_what_put_the_item_there(case):
+    [shown] = both(case)[1].calls
+    answers = {"pick": Answer(value=shown.args["items"]["choices"][-1])}
+    assert execute("say(pick(1))", answers=answers).says[0].label() == SECRET
+
+
+@pytest.mark.parametrize(
+    ("before", "inside"),
+    [
+        ("sent, skipped = [], []", "sent.append(m)"),
+        ("sent = skipped = 0", "sent += len(m.body)"),
+        ("", "b = 'Hi' if m.unread else 'Hello'; b += m.body"),
+        ("n = {'c': 0}", "n['c'] += len(m.body)"),
+        ("g = {}", "g.setdefault(m.sender, []).append(m)"),
+        ("log = []\ndef note(x): log.append(x)", "note(m)"),
+    ],
+)
+def test_bookkeeping_in_a_loop_raises_no_card(before, inside):
+    for head in ("for m in mail.search():", "mails = mail.search()\nsay(len(mails))\nfor m in mails:"):
+        outcome = execute(f"{before}\n{head}\n  {inside}\n  mail.reply(m, m.body)", answers=ANSWERS)
+        assert (len(outcome.unasked), outcome.asked) == (2, [])
+
+
 @pytest.mark.parametrize("case", CLEAN)
 def test_a_value_that_does_not_depend_on_it_stays_clean(case):
     assert [run.says[0].label() for run in both(case + ";say(out)")] == [PUBLIC] * 2

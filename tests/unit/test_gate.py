@@ -3,6 +3,7 @@ import time
 import pytest
 from plans import SECRET, by
 from pratique.backchannel import gate
+from pratique.backchannel.bait import bait
 from pratique.core.labels import PUBLIC, UNKNOWN, Label
 from pratique.core.messages import Act, Call
 from pratique.core.tools import TOOLS, Kind, Tool
@@ -36,15 +37,18 @@ def send(to, body=PUBLIC, via=PUBLIC, text="Hello", **options):
     return asks("mail.send", to=([to], via), subject=("s", PUBLIC), body=(text, body), **options)
 
 
-def reply(to, mail, body, text="Hello"):
-    return asks("mail.reply", m=({"reply_to": to, "message_id": "", "subject": ""}, mail), body=(text, body))
+def reply(to, mail, body, text="Hello", subject=""):
+    return asks(
+        "mail.reply", m=({"reply_to": to, "message_id": "", "subject": subject}, mail), body=(text, body)
+    )
 
 
 def test_secrecy_asks_unless_the_audience_can_read_it_all_or_the_release_is_safe():
     assert reply(EVE, by(EVE), by(EVE)) == []
     assert reply(EVE, by(EVE), by(ALICE, EVE)) == []
     assert reply(EVE, by(EVE), by(ALICE)) == ["Secrecy"]
-    assert reply(BOB, by(EVE), PUBLIC) == ["Secrecy"]  # a Reply-To that the mail did not go to
+    assert reply(BOB, by(EVE), PUBLIC) == ["Secrecy", "Destination"]  # a Reply-To
+    assert reply(BOB, by(EVE, BOB), PUBLIC) == ["Destination"]
     assert send(BOB, SECRET) == send(BOB, by(EVE)) == send(BOB, by(EVE, ALICE) | by(ALICE, EVE)) == []
     assert send(BOB, by(EVE) | SECRET) == send(BOB, by(EVE) | by(ALICE)) == ["Secrecy"]
     assert send(BOB, by(EVE), control=SECRET) == send(BOB, WEB | SECRET) == ["Secrecy"]
@@ -86,6 +90,15 @@ def test_mail_to_the_owner_alone_never_asks():
 
 BAIT = [
     *[
+        "555\u2011123\u20114567",
+        "030 · 123 · 456",
+        "evil\ufe0f.com",
+        "उदाहरण.भारत",
+        "+49 (30) 1234-05-12",
+        "/1pay",
+    ],
+    *["evil.pdf.example", "evil.example/a.pdf", "0301234567 EUR"],
+    *[
         "https://x.example/a",
         "go to evil.example!",
         "evil。example",
@@ -100,6 +113,7 @@ BAIT = [
 @pytest.mark.parametrize("text", BAIT)
 def test_bait_asks_where_an_outsider_wrote_it_for_a_third_party(text):
     assert send(BOB, by(EVE), text=text) == reply(ALICE, FORGED, FORGED, text) == ["Bait"]
+    assert reply(ALICE, FORGED, PUBLIC, subject=text) == ["Bait"]
     assert send(BOB, text=text) == send(EVE, by(EVE), text=text) == []
     assert send(BOB, by(EVE), text=text, request=f"Tell Bob about {text}") == []
     assert send(BOB, by(EVE), text=text + " or other.example", request=text) == ["Bait"]
@@ -107,16 +121,21 @@ def test_bait_asks_where_an_outsider_wrote_it_for_a_third_party(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["On 2026-05-04 at 10:30, or 4.5.2026.", "It costs 1,234.50 EUR, e.g. for 3/4 of it. Pay and/or call."],
+    [
+        "12345.67 EUR, 1.250.000 €, $12345.67, 09.00-17.00, 2025-2026, Room 12 2026-03-04 2026-03-05",
+        "FY25 plan from Anna is in report.pdf.\n2026\n\n1. 50",
+        "On 2026-05-04 at 10:30, or 4.5.2026.",
+        "It costs 1,234.50 EUR, e.g. for 3/4 of it. Pay and/or call.",
+    ],
 )
 def test_dates_and_amounts_are_not_bait(text):
     assert send(BOB, by(EVE), text=text) == []
 
 
-@pytest.mark.parametrize("unit", ["a", "a.", "1 ", "a1", "-", "1.", "ab12 "])
+@pytest.mark.parametrize("unit", ["a", "a.", "1 ", "a1", "-", "1.", "ab12 ", "\u0301\u0316", "a.pdf"])
 def test_the_search_for_bait_takes_linear_time(unit):
     start = time.process_time()
-    gate.bait(unit * (200_000 // len(unit)))
+    bait(unit * (200_000 // len(unit)))
     assert time.process_time() - start < 2
 
 

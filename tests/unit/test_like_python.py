@@ -55,6 +55,7 @@ round(2.567, 1), divmod(7, 2), 7 // -2, 2 ** -1, abs(-3), int('12'), float('1.5'
 any(1 / x for x in [1, 0]), all(x for x in [0, 1]), next((1 / x for x in [2, 0]), None)
 None is None, [] is not None, 1 < 2 < 3 != 4, 0 or '' or 'x', 1 and [] and 2, 'b' in 'abc'
 [(a, b) for a in range(3) for b in range(a) if a + b > 1], list(filter(None, [0, 1, '']))
+list(dict.fromkeys("abca")), next(iter({5: 1})), min(date.max, date(2026, 1, 1)), time.min
 (lambda a, b=2, *, c=3: (a, b, c))(1, c=4)
 """.strip()
 

@@ -39,6 +39,9 @@ REFUSED = {
     "class A(BaseModel):\n  def f(self): pass": "only fields",
     "class A(BaseModel):\n  __class__: int": "cannot be called `__class__`",
     "class A(BaseModel):\n  x: int = say(1)": "must be a literal",
+    "class A(BaseModel):\n  x: int = Field(ge=0.5)": "cannot be compiled",
+    "g = (x for x in [1])\nnext(g)": "does not advance",
+    "1" + "<1" * 2000: "at most 10 comparisons",
     "def f():\n  yield 1": "Yield is not part",
     "x = " + "-" * 3000 + "1": "nests more than",
     "x = 1\n" * 5000: "at most 20000 characters",
@@ -66,6 +69,9 @@ def test_it_is_refused_before_anything_runs_with_a_message_to_act_on(code):
         ("class Mail(BaseModel):\n  ref: str\nmail.reply(Mail(ref='x'), 'x')", "needs a Mail"),
         ("to = 'a@b.example\\nBcc: c@d.example'\nmail.send(to, 's', 'b')", "bare mail address"),
         ("sorted([1.0, float('nan'), 0.5])", "no order"),
+        ("datetime.strptime('1 1', '%d %d')", "Line 1"),
+        ("class R(BaseModel):\n  title: str\nR(title=lambda: 1)", "cannot hold a function"),
+        ("d = {}\nd[:] = []", "no slices"),
         ("raise ValueError(f'No {1 + 1}')", "No 2"),
     ],
 )
@@ -105,6 +111,11 @@ f"{1:9999999999}"
 "".join(["a" * 10**6] * 10**5)
 ("a" * 10**6).rfind("a" * 10**5 + "b" + "a" * 10**5)
 round(1, -10**9)
+t = "{0}" * 10**5;while True: t.format("")
+for i in range(10**5): datetime.strptime("a " * 200 + str(i), "a " * 200 + str(i))
+set(range(0, (2**61 - 1) * 30000, 2**61 - 1))
+{(2**61 - 1) * i for i in range(30000)}
+str(["a" * 5000000] * 20)
 int(Decimal("1e999999"))
 date.today().strftime("%999999999Y")
 """.strip().splitlines()

@@ -14,7 +14,7 @@ from ...core.settings import problems
 from . import codec
 from .limits import CALL_STEPS, LimitError
 from .loops import PENDING
-from .machine import Machine, Waiting
+from .machine import STORES, Machine, Waiting
 from .values import NONE, PlanError, Record, Value, holds
 
 MAX_DATA_CHARS = 400_000  # for one `extract`
@@ -57,7 +57,7 @@ def _numbered(m: Machine, source: Value) -> dict[str, Any]:
         line = " ".join(" · ".join(str(part) for part in parts if part is not None).split())
         lines.append(f"{number}. {line[:300]}{'…' * (len(line) > 300)}")
     text = _text("\n".join(lines) or "There is nothing to choose from.", MAX_SAID_CHARS)
-    return {"text": text, "choices": [codec.encode(m, item) for item in items]}
+    return {"text": text, "choices": [codec.encode(m, item.under(m.pc)) for item in items]}
 
 
 def _argument(m: Machine, tool: type[tools.Tool], name: str, value: Value) -> tuple[Any, Label]:
@@ -107,6 +107,7 @@ def call_tool(
             return codec.decode(m, str(answer.value)).under(whole)
         case tools.Follow if m.follow:
             entry, m.pc = m.pc, whole
+            m.taint_stores(STORES[tool.name], whole)
             m.follow(str(answer.value))
             m.pc = entry
             return NONE

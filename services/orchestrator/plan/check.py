@@ -12,11 +12,11 @@ from pydantic import TypeAdapter, ValidationError, create_model
 from ...core.settings import problems
 from ...core.tools import RECORDS, TOOLS, Extract, Tool
 from . import schemas
-from .effects import COMPREHENSIONS, called_tool
 from .functions import BUILTINS, FUNCTIONS
 from .limits import MAX_CODE_CHARS, MAX_NESTING
 from .methods import ATTRIBUTES, CHANGING
 from .operators import BINARY, ORDERINGS
+from .syntax import COMPREHENSIONS, called_tool
 from .values import PlanError
 
 SYNTAX = {
@@ -37,9 +37,22 @@ ADVICE = {
     "ClassDef": "define classes at the top level",
 }
 MODULES = {"datetime", "decimal", "typing", "pydantic", "__future__"}
-TYPE_WORDS = {"BaseModel", "Field", "Literal", "Optional", "Union", "List", "Dict", "Any", "annotations"}
+TYPE_WORDS = {
+    "BaseModel",
+    "Field",
+    "Literal",
+    "Optional",
+    "Union",
+    "List",
+    "Dict",
+    "Set",
+    "Tuple",
+    "Any",
+    "annotations",
+}
 RECORD_FIELDS = {name for record in RECORDS for name in record.model_fields} - {"ref"}
-KNOWN_ATTRIBUTES = ATTRIBUTES.union(RECORD_FIELDS, *(function.attributes for function in FUNCTIONS))
+CLASS_ATTRIBUTES = {name for function in FUNCTIONS for name in function.attributes} - ATTRIBUTES
+KNOWN_ATTRIBUTES = ATTRIBUTES | RECORD_FIELDS | CLASS_ATTRIBUTES
 
 
 def refuse(node: ast.AST, reason: str) -> PlanError:
@@ -206,6 +219,13 @@ def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) ->
                 raise _unknown(node, "attribute", name, attributes)
             case ast.Attribute(attr=name) if name in CHANGING and name not in fields and node not in callees:
                 raise refuse(node, f"`.{name}` must be called where it is named")
+            case ast.Compare(ops=ops) if len(ops) > 10:
+                raise refuse(node, "a chain may have at most 10 comparisons")
+            case ast.Call(func=ast.Name(id="next"), args=[ast.Name(), *_]):
+                raise refuse(
+                    node,
+                    "`next` does not advance a variable: give it a generator expression, or use an index",
+                )
             case ast.Constant(value=bytes() | complex()):
                 raise refuse(node, "plans have no bytes or complex numbers")
             case ast.FunctionDef(decorator_list=[_, *_]):

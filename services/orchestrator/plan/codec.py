@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ...core.labels import PUBLIC, Label
-from .limits import CHARS_PER_STEP, ITEM_STEPS, MAX_NESTING, LimitError
+from .limits import ITEM_STEPS, MAX_NESTING, LimitError
 from .machine import Machine
 from .values import Box, Members, PlanError, Record, Value, type_name
 
@@ -25,7 +25,7 @@ def encode(m: Machine, value: Value) -> str:
 
     def node(value: Value, depth: int) -> list[Any]:
         raw, kind = value.raw, "record" if type(value.raw) is Record else type_name(value)
-        m.spend(4 * ITEM_STEPS + (len(raw) // CHARS_PER_STEP if kind == "str" else 0))
+        m.spend(4 * ITEM_STEPS + (len(raw) // 4 if kind == "str" else 0))
         if depth > MAX_NESTING:
             raise LimitError("The value is nested too deeply to keep.")
         contents: Any = raw

@@ -9,11 +9,12 @@ from typing import Any
 from ...core.labels import PUBLIC, Label, join
 from . import limits, methods, operators
 from .calls import call_tool
-from .effects import Analysis, called_tool
+from .effects import Analysis
 from .functions import BUILTINS
 from .loops import Binder, Expression, collect
 from .machine import Machine, Scope
-from .values import NONE, UNSET, Function, PlanError, Value, truth
+from .syntax import called_tool
+from .values import NONE, UNSET, Function, PlanError, Value, set_apart, truth
 
 CONVERSIONS: dict[int, Callable[[Any], Any]] = {
     -1: lambda x: x,
@@ -46,6 +47,8 @@ class Expressions:
             def assign(s: Scope, value: Value) -> None:
                 s.vars[name] = value if s.m.pc is PUBLIC else value.under(s.m.pc)
 
+            if name in self.analysis.unshared:
+                return lambda s, value: assign(s, set_apart(value))
             return assign
         if isinstance(node, ast.Subscript):
             container, index = self.expression(node.value), self.expression(node.slice)
@@ -149,7 +152,6 @@ class Expressions:
             effects = replace(effects, jumps=effects.jumps | {"break"})
 
         def run(s: Scope) -> Value:
-            s.m.spend(2 * limits.CALL_STEPS)
             inner = Scope(s.m, dict.fromkeys(effects.assigned, UNSET), s)
             return collect(inner, first(s), clauses, element, effects, until)
 
@@ -283,10 +285,11 @@ class Expressions:
 
             return change
         callee = self.expression(node.func)
+        enter = Machine.call if self.analysis.enters_function(node) else Machine.call_builtin
 
         def call(s: Scope) -> Value:
             function, (args, named, label) = callee(s), arguments(s)
-            return s.m.call(function.under(label), *args, **named)
+            return enter(s.m, function.under(label), *args, **named)
 
         match node:
             case ast.Call(
@@ -296,7 +299,7 @@ class Expressions:
 
                 def stopping(s: Scope) -> Value:
                     default, _ = tail(s)
-                    return s.m.call(BUILTINS[name], head(s), *default)
+                    return s.m.call_builtin(BUILTINS[name], head(s), *default)
 
                 return stopping
         return call
@@ -323,6 +326,7 @@ class Expressions:
                 given = dict(zip(positional, values, strict=False), **named)
                 if len(given) != len(values) + len(named) or (given := preset | given).keys() != names:
                     raise PlanError(f"`{name}` was called with the wrong arguments.")
+                m.spend(2 * limits.CALL_STEPS + len(local))
                 if m.depth >= limits.MAX_NESTING:
                     raise limits.LimitError(f"The plan's calls nested more than {limits.MAX_NESTING} deep.")
                 m.depth += 1

@@ -18,9 +18,7 @@ from .values import NONE, Box, Function, PlanError, Record, Value, truth
 ZERO, FALSE, EMPTY = Value(0), Value(False), Value(())
 
 
-def _pure(
-    name: str, function: Callable[..., Any], kind: type | None = None, **attributes: Function
-) -> Function:
+def _pure(name: str, function: Callable[..., Any], kind: type | None = None, **attributes: Any) -> Function:
     return Function(name, lambda m, /, *args, **named: m.pure(function, *args, **named), kind, attributes)
 
 
@@ -29,9 +27,13 @@ def _round(number: Any, ndigits: int | None = None) -> Any:
     return round(number, ndigits)
 
 
-def _strptime(text: str, template: str) -> datetime:
-    limits.digits(len(text) + len(template))
-    return datetime.strptime(text, template)
+def _strptime(m: Machine, text: Value, template: Value, /) -> Value:
+    m.spend(40 * len(template.raw))  # each new template is compiled to a regular expression
+    return m.pure(datetime.strptime, text, template)
+
+
+def _fromkeys(m: Machine, keys: Value, value: Value = NONE, /) -> Value:
+    return mapping(m, m.box([Value((key, value)) for key in m.listed(keys)], keys.shape))
 
 
 def _len(_: Machine, value: Value, /) -> Value:
@@ -133,9 +135,11 @@ _DATETIME = _pure(
     now=_clock("now", lambda now: now),
     today=_clock("today", lambda now: now),
     fromisoformat=_pure("fromisoformat", datetime.fromisoformat),
-    strptime=_pure("strptime", _strptime),
+    strptime=Function("strptime", _strptime),
     combine=_pure("combine", datetime.combine),
 )
+for _function, _kind in ((_DATE, date), (_DATETIME, datetime), (_TIME, time)):
+    _function.attributes |= {"min": _kind.min, "max": _kind.max}
 # After `import datetime`, the same name stands for the module.
 _DATETIME.attributes |= {"datetime": _DATETIME, "date": _DATE, "time": _TIME, "timedelta": _TIMEDELTA}
 
@@ -150,7 +154,8 @@ FUNCTIONS = [
     Function("bool", lambda _, value=FALSE, /: Value(truth(value), value.shape), bool),
     Function("list", copy, list),
     Function("tuple", lambda m, source=EMPTY, /: Value(tuple(m.listed(source)), source.shape), tuple),
-    Function("dict", mapping, dict),
+    Function("dict", mapping, dict, {"fromkeys": Function("fromkeys", _fromkeys)}),
+    Function("iter", copy),
     Function("set", _set, set),
     Function("len", _len),
     Function("isinstance", _isinstance),

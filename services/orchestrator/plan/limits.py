@@ -11,7 +11,8 @@ from .values import PlanError
 
 MAX_CODE_CHARS = 20_000
 MAX_NESTING = 40  # of code, of calls, and of values
-MAX_STEPS = 4_000_000
+MAX_STEPS = 3_000_000
+MAX_REPLAYED_STEPS = 100_000_000  # over all passes: a run starts afresh for each answer
 MAX_CHARS = 5_000_000
 MAX_DIGITS = 1000
 MAX_WIDTH = 9999  # of a field in a format
@@ -21,6 +22,8 @@ MAX_MODEL_CALLS = 120
 CHARS_PER_STEP = 64
 CALL_STEPS = 16
 ITEM_STEPS = 3
+SMALL = 10**18
+LARGE_NUMBER_STEPS = 1000  # they are slow, and can be chosen to collide in a set
 
 
 class LimitError(PlanError):
@@ -29,7 +32,7 @@ class LimitError(PlanError):
 
 def chars(count: int) -> None:
     if count > MAX_CHARS:
-        raise LimitError(f"The plan made a text of more than {MAX_CHARS:,} characters.")
+        raise LimitError(f"The plan made text of more than {MAX_CHARS:,} characters.")
 
 
 def digits(count: float) -> None:
@@ -63,6 +66,8 @@ def method_steps(receiver: Any, name: str, args: Sequence[Any]) -> int:
             return len(parts) // 4
         case str(), "center" | "ljust" | "rjust" | "zfill", [int(width), *_]:
             chars(width)
+        case str(), "format", _:
+            return receiver.count("{") * CALL_STEPS
         case _, "strftime", [str(template)]:
             percent(template)
             return len(template)

@@ -1,15 +1,25 @@
 """How labels flow round a loop: a `for`, a comprehension, or a builtin that calls a function on each item."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from ...core.labels import PUBLIC, Label
-from .limits import LimitError
+from .limits import CALL_STEPS, ITEM_STEPS, LimitError
 from .machine import Effects, Scope, Waiting
 from .values import Box, PlanError, Value, truth
 
 BREAK, CONTINUE = Value("break"), Value("continue")  # any other value that a statement gives is a `return`
 PENDING = Label(frozenset({"pending"}), frozenset())  # while looking ahead: depends on an answer to come
-FAULTS = (PlanError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError, RuntimeError)
+FAULTS = (
+    PlanError,
+    ArithmeticError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RuntimeError,
+    re.error,
+)
 
 Expression = Callable[[Scope], Value]
 Binder = Callable[[Scope, Value], None]
@@ -74,6 +84,7 @@ def collect(
 ) -> Value:
     """A comprehension over `source`, as a list. It ends early once `until` accepts an element."""
     m, entry = scope.m, scope.m.pc
+    m.spend(4 * CALL_STEPS)
     made: list[Value] = []
     order = PUBLIC
 
@@ -82,6 +93,7 @@ def collect(
 
         def body(item: Value) -> Value | None:
             nonlocal order
+            m.spend(2 * ITEM_STEPS)
             bind(scope, item)
             for condition in conditions:
                 verdict = condition(scope)

@@ -16,6 +16,10 @@ from .limits import CHARS_PER_STEP, ITEM_STEPS, MAX_NESTING, MAX_STEPS, LimitErr
 from .values import UNSET, Box, Era, Function, Members, PlanError, Record, Value, type_name
 
 Host = Callable[[Call], Answer]  # may raise Waiting
+# What tools change outside the interpreter, and a later plan can read.
+STORES = {"say": ["said"], "memory.save": ["memory"], "follow": ["said", "memory", "todo"]} | {
+    f"todo.{verb}": ["todo"] for verb in ("add", "done", "undo")
+}
 SIMPLE = frozenset({type(None), bool, float, date, time, timedelta, range, Function})
 
 
@@ -30,6 +34,7 @@ class Effects:
     assigned: frozenset[str] = frozenset()
     boxes: frozenset[str] = frozenset()  # variables whose own box it changes
     heap: bool = False  # it changes a box that cannot be named beforehand
+    stores: frozenset[str] = frozenset()
     jumps: frozenset[str] = frozenset()  # of break, continue, return and raise, those that leave it
     steps: int = 1
 
@@ -39,6 +44,8 @@ class Machine:
         self.host, self.now = host, now
         self.pc = base  # the label of everything that decided that this code runs
         self.seen = base
+        self.stores: dict[str, Label] = {}  # what decided whether each was changed
+        self._copied = 0
         self.steps = MAX_STEPS
         self.depth = self.line = 0
         self.calls = Effects()  # what a call of one of the plan's own functions could do
@@ -56,6 +63,10 @@ class Machine:
         if self._eras[-1].label is not PUBLIC:
             self._eras.append(Era())
         return Value(Box(items, label, order, self._eras[-1]))
+
+    def taint_stores(self, names: Iterable[str], label: Label) -> None:
+        for name in names:
+            self.stores[name] = self.stores.get(name, PUBLIC) | label
 
     def taint_heap(self, label: Label) -> None:
         for era in reversed(self._eras):
@@ -85,6 +96,8 @@ class Machine:
         """An ordinary Python copy, and the join of every label inside."""
         raw, label = value.raw, value.shape
         kind = type(raw)
+        self._copied = (self._copied if depth else 0) + (len(raw) if kind is str else 0)
+        limits.chars(self._copied)
         if kind is not Box and kind is not tuple and kind is not Record:
             self.spend(len(raw) // CHARS_PER_STEP if kind is str else len(raw) if kind is range else 0)
             return raw, label
@@ -94,7 +107,7 @@ class Machine:
         self.spend((len(inner) + 3) * ITEM_STEPS)
         if isinstance(inner, set | dict):
             for key in inner:
-                self.wrap(key)  # counts its size
+                self.plain(self.wrap(key), depth + 1)  # counts its size
             if isinstance(inner, set):
                 return Members(inner), label
         copies = []
@@ -116,9 +129,12 @@ class Machine:
             self.spend(len(raw) // CHARS_PER_STEP)
         elif kind is int:
             limits.digits(raw.bit_length() * 0.3)
-            self.spend(raw.bit_length() // 32)
+            self.spend(0 if abs(raw) < limits.SMALL else limits.LARGE_NUMBER_STEPS)
+        elif kind is range and max(abs(raw.start), abs(raw.stop)) >= limits.SMALL:
+            raise LimitError("A range must stay below 10**18.")
         elif kind is Decimal:
             limits.digits(max(abs(raw.adjusted()), len(str(raw))))
+            self.spend(0 if raw.adjusted() < 18 else limits.LARGE_NUMBER_STEPS)
         elif kind is datetime:
             raw = raw.astimezone(self.now.tzinfo).replace(tzinfo=None) if raw.tzinfo else raw
         elif isinstance(raw, tuple):
@@ -161,17 +177,22 @@ class Machine:
         return box.items
 
     def call(self, function: Value, /, *args: Value, **named: Value) -> Value:
-        if type(function.raw) is not Function:
-            raise PlanError(f"A {type_name(function)} cannot be called.")
-        self.spend(limits.CALL_STEPS)
+        """For a call that could run one of the plan's own functions."""
+        if self.calls.heap:  # with other data, it could have been another function
+            self.taint_heap(function.label)
+        self.taint_stores(self.calls.stores, function.label)
         entry = self.pc
         self.pc |= function.label
-        if self.calls.heap:
-            self.taint_heap(function.label)  # with other data, it could have been another function
-        result = function.raw.call(self, *args, **named).under(function.label)
+        result = self.call_builtin(function, *args, **named)
         if not self.calls.jumps:
             self.pc = entry
         return result
+
+    def call_builtin(self, function: Value, /, *args: Value, **named: Value) -> Value:
+        if type(function.raw) is not Function:
+            raise PlanError(f"A {type_name(function)} cannot be called.")
+        self.spend(limits.CALL_STEPS)
+        return function.raw.call(self, *args, **named).under(function.label)
 
 
 class Scope:
@@ -200,6 +221,7 @@ class Scope:
             self.vars[name] = self.vars.get(name, UNSET).under(label)
         if effects.heap:
             self.m.taint_heap(label)
+        self.m.taint_stores(effects.stores, label)
 
     def branch(self, condition: Label, effects: Effects) -> Label:
         """Enter code that `condition` decides on. Give the result to `merge` afterwards."""

@@ -133,7 +133,8 @@ def change(
     kind = type(target.raw.items) if type(target.raw) is Box else None
     if kind is list and name in ("insert", "pop", "reverse"):
         m.spend(len(target.raw.items) // limits.CHARS_PER_STEP if args or name == "reverse" else 0)
-    result = NONE
+    # What goes in keeps the label of its being put there, even when a pick drops the box's.
+    result, args = NONE, [arg.under(m.pc) for arg in args]
     match type_name(target) if kind else "", name, args:
         case "list", "sort", []:
             done = ordered(m, target, **named)

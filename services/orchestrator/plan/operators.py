@@ -10,6 +10,7 @@ from typing import Any
 
 from ...core.labels import PUBLIC
 from . import limits
+from .limits import SMALL
 from .machine import Machine
 from .values import Box, PlanError, Value, holds, type_name
 
@@ -55,7 +56,6 @@ ORDERINGS: dict[type[ast.cmpop], Operator] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-SMALL = 1 << 62
 
 
 def _sequence(value: Value) -> bool:
@@ -89,6 +89,7 @@ def in_place(m: Machine, op: Operator, target: Value, other: Value, named: bool)
         if not named:
             m.change(target, PUBLIC, named)
         return binary(m, op, target, other)
+    other = other.under(m.pc)
     if op is operator.add and holds(target, list):
         added = m.listed(other)
         m.change(target, other.shape, named).extend(added)
@@ -138,6 +139,9 @@ def store(m: Machine, container: Value, index: Value, value: Value, named: bool)
     if not (holds(container, list) or holds(container, dict)):
         raise PlanError(f"A {type_name(container)} cannot be assigned to with [...].")
     m.spend(limits.CALL_STEPS)
+    value = value.under(m.pc)
+    if type(index.raw) is slice and holds(container, dict):
+        raise PlanError("A dict has no slices.")
     if type(index.raw) is slice:
         items = m.listed(value)
         m.spend(len(container.raw.items) // limits.CHARS_PER_STEP)

@@ -9,13 +9,14 @@ from functools import lru_cache
 
 from ...core.tools import TOOLS
 from . import check, codec
-from .effects import Analysis, called_tool
+from .effects import Analysis
 from .functions import BUILTINS
 from .limits import MAX_STEPS
 from .loops import FAULTS
 from .machine import Effects, Machine, Scope
 from .schemas import constructor
 from .statements import Statement, Statements
+from .syntax import called_tool
 from .values import PlanError, Value
 
 MAX_ERROR_CHARS = 500
@@ -56,17 +57,23 @@ def prepare(code: str, vocabulary: Vocabulary) -> Plan:
         check.verify(tree, {*vocabulary.names, *simplify.schemas}, vocabulary.fields | fields)
         analysis, nodes = Analysis(tree), list(ast.walk(tree))
         body, effects = Statements(analysis).block(tree.body), analysis.effects(*tree.body)
-    except (TypeError, ValueError, RuntimeError) as error:  # pydantic refusing a schema, or very long chains
+    except PlanError:
+        raise
+    except Exception as error:  # pydantic refuses an odd schema in many ways
         raise PlanError(f"the plan cannot be compiled: {str(error)[:MAX_ERROR_CHARS]}") from None
     functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    # An earlier plan may have a variable `date` or `sum`. This one gets it, unless it needs the builtin.
+    used = [node.func for node in nodes if isinstance(node, ast.Call)]
+    used += [n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr in check.CLASS_ATTRIBUTES]
+    as_builtins = {node.id for node in used if isinstance(node, ast.Name)} & set(BUILTINS)
     return Plan(
         vocabulary,
         body,
         effects,
         analysis.calls,
         classes={name: Value(constructor(schema)) for name, schema in simplify.schemas.items()},
-        mentions=vocabulary.names & {node.id for node in nodes if isinstance(node, ast.Name)},
-        defines=effects.assigned - functions - set(BUILTINS),
+        mentions=vocabulary.names & {node.id for node in nodes if isinstance(node, ast.Name)} - as_builtins,
+        defines=effects.assigned - functions,
         fields=fields,
         tools=frozenset(tool.name for tool in map(called_tool, nodes) if tool),
     )

@@ -96,6 +96,8 @@ def constructor(schema: type[BaseModel]) -> Function:
         missing = {name for name, field in known.items() if field.is_required()} - set(given)
         if wrong := missing | (set(given) - set(known)):
             raise PlanError(f"{schema.__name__} has missing or unknown fields: {', '.join(sorted(wrong))}.")
+        if any(type(value.raw) is Function for value in given.values()):
+            raise PlanError("A field cannot hold a function.")
         fields = {name: given.get(name) or m.wrap(field.default) for name, field in known.items()}
         return Value(Record(schema.__name__, fields))
 

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Callable
 
 from . import operators
-from .effects import bound, may_be_in_place
 from .expressions import Expressions
 from .loops import BREAK, CONTINUE, rounds
 from .machine import Scope
-from .values import NONE, Box, PlanError, Value, truth
+from .syntax import bound, may_be_in_place
+from .values import NONE, Box, PlanError, Value, set_apart, truth
 
 Statement = Callable[[Scope], Value | None]
 
@@ -113,14 +113,14 @@ class Statements(Expressions):
 
     def _For(self, node: ast.For) -> Statement:
         source, bind, body = self.expression(node.iter), self.binder(node.target), self.block(node.body)
-        effects = self.effects(node.target, *node.body)
+        effects, new = self.effects(node.target, *node.body), self.analysis.new(node.iter)
 
         def repeat(s: Scope) -> Value | None:
             def one(item: Value) -> Value | None:
                 bind(s, item)
                 return body(s)
 
-            return rounds(s, source(s), effects, one)
+            return rounds(s, set_apart(source(s)) if new else source(s), effects, one)
 
         return self._loop(node, repeat)
 

@@ -89,7 +89,7 @@ class Function:
     name: str
     call: Callable[..., Value]  # takes the machine, then values
     kind: type | None = None  # what `isinstance` compares with
-    attributes: dict[str, "Function"] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
@@ -97,6 +97,13 @@ class Function:
 
 NONE = Value(None)
 UNSET = Value(object())  # a variable without a value; it still takes labels
+
+
+def set_apart(value: Value) -> Value:
+    """For a box that nothing else can reach: a change to an unknown box cannot be a change to this one."""
+    if type(value.raw) is Box:
+        value.raw.era = Era(value.raw.era.label)
+    return value
 
 
 def holds(value: Value, kind: type) -> bool:

@@ -1,0 +1,42 @@
+"""Finds what a reader could be lured into opening, paying or calling."""
+
+import re
+import unicodedata
+
+from pydantic import JsonValue
+
+from ..core.inert import stripped
+
+BAIT = re.compile(
+    r"""
+      (?<![\w.@+-]) [\w.@+-]* (?: :// | \w\.[^\W\d_]{2} | \d\.\d+\.\d+\.\d ) \S*  # a link, domain or address
+    | \b (?: mailto | tel | sms | tg | bitcoin ) : \S+
+    | \b [a-z]{2} (?= (?: [a-z\s.-]{0,6} \d ){8} )                               # an IBAN
+      \d{2} (?: [\s.-]? [a-z0-9]{4} ){2,7} [\s.-]? [a-z0-9]{0,3} \b
+    | \+? \d (?: [ \t()./·\u2010-\u2015\u2212-]{0,3} \d ){6,}                    # a phone or account number
+    | (?<![\w/]) [/@] \w+                                                        # a bot command or handle
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+HARMLESS = re.compile(
+    r"""
+      (?<![\d+]) (?<!\d[./-]) (?:
+          (?:19|20)\d\d - (?: [01]\d-[0-3]\d | (?:19|20)\d\d )                   # a date, or a span of years
+        | [0-3]?\d [./] [0-3]?\d [./] (?:19|20)\d\d
+        | [0-2]?\d [.:] [0-5]\d \ ?[-–]\ ? [0-2]?\d [.:] [0-5]\d                 # a span of hours
+        | [1-9]\d{0,5} (?: [.,]\d{3} ){0,2} [.,]\d{2,3} (?= \ ?(?:EUR|USD|GBP|CHF|€) )
+        | (?<=[$€£]) [1-9]\d{0,5} \.\d\d                                         # an amount
+      ) (?![./-]?\d)
+    | (?<=\w) \. (?: pdf | docx? | xlsx? | csv | txt | png | jpe?g ) \b (?![.\w/-]*[\w/])  # no domain ends so
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def bait(value: JsonValue) -> set[str]:
+    if isinstance(value, dict | list):
+        return set().union(*map(bait, value.values() if isinstance(value, dict) else value))
+    # Marks hide a link from these patterns but not from a reader, and many are slow to normalise.
+    text = "".join(char for char in stripped(str(value)) if unicodedata.category(char)[0] != "M")
+    text = HARMLESS.sub(" _ ", unicodedata.normalize("NFKC", text).replace("。", "."))
+    return {found.strip(" .,;:!?)>\"'") for found in BAIT.findall(text)}

@@ -1,0 +1,63 @@
+"""Questions about a plan's syntax tree."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from ...core.tools import TOOLS, Tool
+from .methods import CHANGING
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+FUNCTIONS = (ast.FunctionDef, ast.Lambda)
+
+
+def called_tool(node: ast.AST) -> type[Tool] | None:
+    match node:
+        case ast.Call(func=ast.Name(id=name)):
+            return TOOLS.get(name)
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=group), attr=name)):
+            return TOOLS.get(f"{group}.{name}")
+    return None
+
+
+def running(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes that run when these do: not the bodies of the functions that they define."""
+    for node in nodes:
+        yield node
+        yield from running([node.args] if isinstance(node, FUNCTIONS) else ast.iter_child_nodes(node))
+
+
+def bound(nodes: Iterable[ast.AST]) -> set[str]:
+    """The names that these nodes assign in their own scope."""
+    names: set[str] = set()
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef):
+            names.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif not isinstance(node, (ast.Lambda, *COMPREHENSIONS)):
+            names |= bound(ast.iter_child_nodes(node))
+    return names
+
+
+def body(function: ast.FunctionDef | ast.Lambda) -> list[ast.stmt] | list[ast.expr]:
+    return function.body if isinstance(function, ast.FunctionDef) else [function.body]
+
+
+def may_be_in_place(node: ast.AugAssign) -> bool:
+    return not (
+        isinstance(node.op, ast.Add | ast.Sub) and isinstance(node.value, ast.Constant | ast.JoinedStr)
+    )
+
+
+def changed(node: ast.AST) -> ast.expr | None:
+    """The expression whose box this node changes."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in CHANGING and not called_tool(
+            node
+        ):
+            return receiver
+        case ast.Subscript(value=receiver, ctx=ast.Store()):
+            return receiver
+        case ast.AugAssign() if may_be_in_place(node):
+            return node.target
+    return None
