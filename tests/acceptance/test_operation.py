@@ -1,5 +1,6 @@
 """Starting, stopping, crashing and refusing."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -141,6 +142,24 @@ def demo(command, folder, *flags):
 def test_the_demo_plays_on_the_users_own_mail(tmp_path):
     (tmp_path / "Mine.EML").write_text("From: me@mine.example\nSubject: Hi\n\nHello. Please water the fern.")
     assert "☐ Please water the fern." in demo([sys.executable, "-m", "pratique"], tmp_path, "--mailbox", ".")
+
+
+def test_with_a_key_the_demo_is_a_free_chat_in_the_terminal(spare):
+    spare.script += ["mail.send(mail.search()[0].to, 'Hi', 'Hello.')\nsay('Typed and sent: ' + confirm('x'))"]
+    environment = spare.environment | {"ANTHROPIC_BASE_URL": spare.config["models"]["api_url"]}
+    keyboard, terminal = os.openpty()
+    options = {"env": environment, "stdin": terminal, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "pratique", "demo"], **options) as process:
+        for prompt, keys in [
+            ("Ctrl-D", "Go.\n"),
+            ("[ Approve ]", "approve\n"),
+            ("Typed and sent: x", "\x04"),
+        ]:
+            assert any(prompt in line for line in process.stdout)
+            os.write(keyboard, keys.encode())
+        assert process.wait(30) == 0
+    for descriptor in (keyboard, terminal):
+        os.close(descriptor)
 
 
 @pytest.mark.skipif(not (shutil.which("uv") and shutil.which("git")), reason="uv or git is not installed")

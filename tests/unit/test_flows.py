@@ -40,10 +40,19 @@ def test_no_construct_drops_the_label_of_the_control_flow_around_it(case):
     assert {call.control.writers for run in both(case, base=around) for call in run.says} == {around.writers}
 
 
-@pytest.mark.parametrize("code", ["say([h][g])", "say([g][h])", "say(h + g)", "say((h, 0)[g:][0])"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "say([h][g])",
+        "say([g][h])",
+        "say(h + g)",
+        "say((h, 0)[g:][0])",
+        "xs = [];n = [xs];h and n[0].pop();g and n[0].pop();say(len(xs))",
+    ],
+)
 def test_labels_add_up(code):
     eve = by("eve@e.example")
-    assert execute(code, h=(0, SECRET), g=(0, eve)).says[0].label() == SECRET | eve
+    assert execute(code.replace(";", "\n"), h=(0, SECRET), g=(0, eve)).says[0].label() == SECRET | eve
 
 
 def test_a_change_made_after_look_keeps_its_label_in_an_older_list():
@@ -89,7 +98,10 @@ def test_a_store_that_a_branch_could_change_takes_its_label(case, store):
 @pytest.mark.parametrize(
     "case",
     [
-        *(f"xs = [0];if h: {change};show(xs)" for change in ("xs.append(1)", "xs += [1]", "xs[0] = 1")),
+        *(
+            f"xs = [0];if h:;  {change.replace(';', ';  ')};show(xs)"
+            for change in ("xs.append(1)", "ys = xs;ys += [1]", "xs[0] = 1")
+        ),
         "xs = [1];if h: show(xs)",
     ],
 )

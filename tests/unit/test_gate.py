@@ -79,6 +79,8 @@ def test_destination_asks_unless_it_is_a_reply_to_the_sole_writer():
     assert send(EVE, via=by(EVE)) == send(EVE, control=by(EVE)) == reply(ALICE, FORGED, FORGED) == []
     assert send(BOB, via=by(EVE, BOB)) == send(BOB, control=by(EVE, BOB)) == ["Destination"]
     assert send(EVE, via=by(EVE, ALICE) | by(ALICE, EVE)) == send(BOB, via=WEB) == ["Destination"]
+    both = by(EVE, ALICE) | by(ALICE, EVE)
+    assert send(ALICE, via=FORGED) == send(ALICE, via=both, cc=([EVE], both)) == ["Destination"]
     assert reply(BOB, WEB, PUBLIC) == ["Destination"]
     assert send(ALICE, cc=([BOB], by(EVE, ALICE, BOB))) == ["Destination"]
     assert reply(EVE, by(EVE), PUBLIC) == [] != send(EVE, by(EVE), cc=([BOB], by(EVE)))

@@ -1,5 +1,6 @@
 """The demo in the terminal: both bots' chats, and the story or a free conversation."""
 
+import os
 import sys
 import tempfile
 from contextlib import suppress
@@ -93,7 +94,10 @@ def show(folder: Path | None, key: str | None, *, sandboxed: bool) -> None:
 
         stage.telegram.on_send = on_send
         if key:
-            stage.secrets["ANTHROPIC_API_KEY"], stage.config["models"] = key, {}
+            stage.secrets["ANTHROPIC_API_KEY"], stage.config["models"] = (
+                key,
+                {"api_url": os.environ.get("ANTHROPIC_BASE_URL") or Models().api_url},
+            )
             console.print(f"Models: {Models().planner} and {Models().worker}, billed to your key.")
         else:
             console.print(
