@@ -1,4 +1,4 @@
-from .launcher.cli import app
+from .launcher.cli import main
 
 if __name__ == "__main__":
-    app(prog_name="pratique")
+    main()

@@ -58,7 +58,7 @@ def execute(code, *, answers=None, steps=None, base=PUBLIC, stored=None, keep=Fa
         outcome.calls.append(call)
         if TOOLS[call.tool].gated():
             act = Act(run="r", step="s", owner=1, request="", call=call)
-            reasons = gate.reasons(act, "flow", frozenset())
+            reasons = gate.reasons(act, "flow", frozenset(), {})
             outcome.asked.append((call, reasons)) if reasons else outcome.unasked.append(call)
         answer = (answers or {}).get(call.tool, NOTHING)
         if call.tool == "extract" and answer is NOTHING:

@@ -20,6 +20,14 @@ WAITING = "Waiting for your approval."
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
 
 
+def gone(processes):
+    def alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return not any(map(alive, processes))
+
+
 def letter(sender, body="Hello.", *, subject="Hello", authentic=True, **headers):
     domain = sender.partition("@")[2]
     verdict = "pass" if authentic else "fail"
@@ -36,7 +44,7 @@ class System(Stage):
         self.script = []
         super().__init__(home, Scripted(self._plan, lambda _, data: data), [])
         self.config["telegram"]["owners"] = list(OWNERS)
-        self.config["budget"] = {"daily_usd": 1000}
+        self.config["budget"] = {"daily_usd": 1000, "monthly_usd": 1000}
         self._owners = iter(OWNERS)
 
     def _plan(self, _request):
@@ -129,6 +137,15 @@ class Owner:
         assert "You denied it" in self.hear()
         assert self.system.mailbox.sent == []
         return card["text"]
+
+    def command(self, text, expected):
+        """The control bot's next message that holds `expected`."""
+        before = len(self.messages(self.telegram.control))
+        if text:
+            self.order(text)
+        return until(
+            lambda: [m for m in self.messages(self.telegram.control)[before:] if expected in m["text"]]
+        )[0]["text"]
 
     def order(self, text, **more):
         self.telegram.write(self.telegram.control, self.id, text, **more)

@@ -1,11 +1,12 @@
 from ..core.messages import Act, Alert, Cancel
 from ..core.process import Context, serve
-from .bot import COMMANDS, ControlBot
+from .bot import ControlBot
 from .cards import Cards
+from .commands import COMMANDS
 
 
 async def start(context: Context) -> None:
-    cards = Cards(context.store, context.boot.settings, context.post.send)
+    cards = Cards(context.store, context.boot, context.post.send)
     bot = ControlBot(context, cards)
     await bot.telegram.connect(COMMANDS)
 

@@ -1,32 +1,20 @@
-"""The control bot: shows cards, takes taps, and passes orders to the watchdog."""
+"""The control bot: shows cards and takes taps."""
 
 import asyncio
 import logging
 from contextlib import suppress
 
-from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, Message, Update
+from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, Update
 from telegram.error import TelegramError
 
-from ..core.bots import Telegram, command, patiently
-from ..core.control import tell_watchdog
-from ..core.messages import Act, Alert
+from ..core.bots import Telegram, patiently
+from ..core.messages import Alert
 from ..core.process import Context
-from ..core.settings import Refusal
-from . import wording
-from .cards import Cards
+from . import readers, wording
+from .cards import ALWAYS, APPROVE, DENY, Cards, Pending
+from .commands import Commands
 
 RETRY_S = 10
-COMMANDS = {
-    "spend": "What models have cost today",
-    "restart": "Restart every service",
-    "shutdown": "Stop, letting work in hand finish",
-    "kill": "Stop at once",
-}
-ORDERS = {
-    "restart": "Restarting.",
-    "shutdown": "Shutting down. Run `pratique up` on the host to start again.",
-    "kill": "Killing every service. Unfinished requests go on after the next `pratique up`.",
-}
 
 log = logging.getLogger(__name__)
 
@@ -35,30 +23,41 @@ class ControlBot:
     def __init__(self, context: Context, cards: Cards) -> None:
         self._context, self._cards = context, cards
         self.telegram = Telegram(context, "control_token")
+        self._commands = Commands(context.boot, self.telegram, cards)
         self.wake = asyncio.Event()
 
     async def show_cards(self) -> None:
         while True:
             self.wake.clear()
             self._cards.expire()
-            for token, act, reasons in self._cards.unshown():
+            for card in self._cards.pending("message_id IS NULL"):
                 try:
-                    self._cards.shown(token, await self._show(token, act, reasons))
+                    self._cards.shown(card.token, await self._show(card))
                 except TelegramError as error:
                     log.warning("a card was not shown (%s): has its owner started the control bot?", error)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.wake.wait(), RETRY_S)
 
-    async def _show(self, token: str, act: Act, reasons: str) -> int:
-        card = wording.card(act, reasons)
+    async def _show(self, pending: Pending) -> int:
+        act, mail = pending.act, self._context.boot.settings.mail
+        offer = readers.offer(act, pending.reasons)
+        card = wording.card(
+            act,
+            pending.reasons,
+            file=str(pending.file or ""),
+            grant=readers.worded(*offer) if offer else "",
+            familiar=" ".join([mail.address if mail else "", *self._cards.readers.of(act.owner)]),
+        )
         if card.file:
             file = card.file.encode()
             await patiently(lambda: self.telegram.bot.send_document(act.owner, file, filename="call.txt"))
-        buttons = [
-            InlineKeyboardButton(name, callback_data=f"{name}:{token}") for name in ("Approve", "Deny")
+        rows = [[APPROVE, DENY], *([[ALWAYS]] if offer else [])]
+        keys = [
+            [InlineKeyboardButton(name, callback_data=f"{name}:{pending.token}") for name in row]
+            for row in rows
         ]
         sent = await self.telegram.send(
-            act.owner, card.text, card.code, reply_markup=InlineKeyboardMarkup([buttons])
+            act.owner, card.text, card.code, reply_markup=InlineKeyboardMarkup(keys)
         )
         return sent.message_id
 
@@ -72,43 +71,19 @@ class ControlBot:
             with self._context.store.transaction():
                 # Marked first: a /kill that came again after the next start would stop that too.
                 self.telegram.mark([update])
-                if query := update.callback_query:
+                if (query := update.callback_query) and query.from_user.id in self.telegram.owners:
                     button, _, token = (query.data or "").partition(":")
-                    valid = query.from_user.id in self.telegram.owners and button in ("Approve", "Deny")
-                    outcome = (
-                        self._cards.tap(query.from_user.id, token, button == "Approve")
-                        if valid
-                        else "unknown"
+                    self._context.spawn(
+                        self._acknowledge(query, self._cards.tap(query.from_user.id, token, button))
                     )
-                    self._context.spawn(self._acknowledge(query, outcome))
             if update.message and self.telegram.from_owner(update.message):
-                await self._obey(update.message)
+                # In the background, so that no slow answer stands before a /kill.
+                self._context.spawn(self._commands.obey(update.message, backlog=self.telegram.catching_up))
 
     async def _acknowledge(self, query: CallbackQuery, outcome: str) -> None:
         with suppress(TelegramError):
             await query.answer(f"This card is {outcome}.")
-        if outcome != "unknown":
+        if outcome in ("approved", "denied", "expired", "cancelled"):
             closed = InlineKeyboardMarkup([[InlineKeyboardButton(outcome.title(), callback_data=query.data)]])
             with suppress(TelegramError, TypeError):  # TypeError: the message is too old to edit
                 await query.edit_message_reply_markup(closed)
-
-    async def _obey(self, message: Message) -> None:
-        name, owner = command(message), message.chat.id
-        if self.telegram.catching_up and message.date.timestamp() + 1 < self._context.boot.started:
-            name = None  # an order to an earlier start
-        if name in ORDERS:
-            # A slow Telegram must not hold up the order.
-            with suppress(TelegramError, TimeoutError):
-                await asyncio.wait_for(self.telegram.send(owner, ORDERS[name]), 0.5)
-        try:
-            if name in COMMANDS:
-                answer = await tell_watchdog(self._context.boot.places, name)
-            else:
-                answer = "Approvals appear here.\n" + "\n".join(
-                    f"/{n} {text}" for n, text in COMMANDS.items()
-                )
-        except Refusal as refusal:
-            answer = str(refusal)
-        if answer:
-            with suppress(TelegramError, TimeoutError):
-                await asyncio.wait_for(self.telegram.send(owner, answer), 2)

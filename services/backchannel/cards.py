@@ -3,105 +3,167 @@
 import secrets
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
 from typing import Literal
 
 from pydantic import ValidationError
 
-from ..core.labels import mailbox
-from ..core.messages import Act, Cancel, Message, Perform, Verdict
-from ..core.settings import Settings
+from ..core.audit import Audit
+from ..core.labels import VAULT, Label, mailbox
+from ..core.messages import Act, Answer, Cancel, File, Message, Opened, Perform, Verdict
+from ..core.settings import Boot, Refusal
 from ..core.store import Store
-from ..core.tools import TOOLS
-from . import gate
+from ..core.switches import PAUSED, Switches
+from ..core.tools import TOOLS, VaultRead
+from ..core.vault import Entry, Vault
+from . import gate, readers, wording
 
 APPROVAL_TTL_S = 24 * 3600
 MIGRATIONS = [
     """CREATE TABLE acts (token TEXT PRIMARY KEY, run TEXT, step TEXT, owner INTEGER, at REAL, outcome TEXT,
                           message_id INTEGER, reasons TEXT, act TEXT, UNIQUE (run, step));
        CREATE INDEX acts_by_time ON acts (owner, at);
-       CREATE INDEX acts_by_outcome ON acts (outcome)"""
+       CREATE INDEX acts_by_outcome ON acts (outcome)""",
+    "ALTER TABLE acts ADD file TEXT",
 ]
+APPROVE, DENY, ALWAYS = "Approve", "Deny", "Always"
 
-Outcome = Literal["allowed", "held", "approved", "denied", "expired", "refused"]
+Outcome = Literal["allowed", "held", "approved", "denied", "expired", "cancelled"]
+
+
+@dataclass
+class Pending:
+    token: str
+    act: Act
+    reasons: str
+    file: Entry | None  # the vault file as it was when the card was made
 
 
 class Cards:
-    def __init__(self, store: Store, settings: Settings, send: Callable[[str, Message], None]) -> None:
+    def __init__(self, store: Store, boot: Boot, send: Callable[[str, Message], None]) -> None:
         store.migrate("cards", MIGRATIONS)
-        self._store, self._settings, self._send = store, settings, send
+        self._store, self._boot, self._settings, self._send = store, boot, boot.settings, send
+        self.readers, self.audit, self._switches = (
+            readers.Readers(store),
+            Audit(boot.places),
+            Switches(boot.places),
+        )
         # With several owners, the shared mailbox is not any one owner's.
-        alone = settings.mail and len(settings.telegram.owners) == 1
-        self._own = frozenset({mailbox(settings.mail.address)} if settings.mail and alone else ())
+        mail, alone = boot.settings.mail, len(boot.settings.telegram.owners) == 1
+        self._own = frozenset({mailbox(mail.address)} if mail and alone else ())
+
+    def vault(self, owner: int) -> Vault:
+        return Vault(self._boot.places, owner, self._boot.secrets["vault_key"])
 
     def judge(self, act: Act) -> None:
         if self._store.one("SELECT 1 FROM acts WHERE run = ? AND step = ?", act.run, act.step):
             return
-        if problem := self._problem(act):
-            self.refuse(act, problem)
+        try:
+            file = self._admit(act)
+        except Refusal as refusal:
+            self.refuse(act, str(refusal))
             return
-        reasons = gate.reasons(act, self._settings.policy.mode, self._own)
-        token = secrets.token_urlsafe(16)
+        reasons = gate.reasons(act, self._settings.policy.mode, self._own, self.readers.of(act.owner))
+        card = Pending(secrets.token_urlsafe(16), act, "\n".join(reasons), file)
         self._store.run(
-            "INSERT INTO acts VALUES (?, ?, ?, ?, ?, 'held', NULL, ?, ?)",
-            *(token, act.run, act.step, act.owner, time.time(), "\n".join(reasons), act.model_dump_json()),
+            "INSERT INTO acts VALUES (?, ?, ?, ?, ?, 'held', NULL, ?, ?, ?)",
+            *(card.token, act.run, act.step, act.owner, time.time(), card.reasons, act.model_dump_json()),
+            file.model_dump_json() if file else None,
         )
-        self._decide(token, "held" if reasons else "allowed")
+        self._decide(card, "held" if reasons else "allowed")
 
     def refuse(self, act: Act, reason: str = "The gate could not judge it.") -> None:
+        self.audit.add(act.owner, f"refused {wording.request_id(act)} {act.call.tool[:40]}: {reason}")
         self._send("orchestrator", Verdict(run=act.run, step=act.step, outcome="refused", reasons=[reason]))
 
-    def _problem(self, act: Act) -> str | None:
+    def _admit(self, act: Act) -> Entry | None:
         try:
-            TOOLS[act.call.tool].model_validate(act.call.args)
+            tool = TOOLS[act.call.tool].model_validate(act.call.args)
         except (KeyError, ValidationError):
-            return "It is not a valid call."
+            raise Refusal("It is not a valid call.") from None
         if act.owner not in self._settings.telegram.owners:
-            return "It is not an owner's request."
-        limit = self._settings.policy.acts_per_hour
-        [(recent,)] = self._store.all(
-            "SELECT count(*) FROM acts WHERE owner = ? AND at > ?", act.owner, time.time() - 3600
+            raise Refusal("It is not an owner's request.")
+        if self._switches.paused:
+            raise Refusal(PAUSED)
+        limit, sql = (
+            self._settings.policy.acts_per_hour,
+            "SELECT count(*) FROM acts WHERE owner = ? AND at > ?",
         )
-        if recent >= limit:
-            return f"The limit of {limit} acts an hour is reached. Wait, or raise policy.acts_per_hour."
-        return None
+        if self._store.all(sql, act.owner, time.time() - 3600)[0][0] >= limit:
+            raise Refusal(
+                f"The limit of {limit} acts an hour is reached. Wait, or raise policy.acts_per_hour."
+            )
+        return self.vault(act.owner).find(str(act.call.args["name"])) if isinstance(tool, VaultRead) else None
 
-    def tap(self, owner: int, token: str, approve: bool) -> str:
-        """Gives what became of the card."""
+    def pending(self, where: str, *args: object) -> list[Pending]:
+        return [
+            Pending(
+                token,
+                Act.model_validate_json(act),
+                reasons,
+                Entry.model_validate_json(file) if file else None,
+            )
+            for token, act, reasons, file in self._store.all(
+                f"SELECT token, act, reasons, file FROM acts WHERE outcome = 'held' AND {where} ORDER BY at",
+                *args,
+            )
+        ]
+
+    def tap(self, owner: int, token: str, button: str) -> str:
+        """Gives what has become of the card."""
         self.expire()
+        for card in self.pending("token = ? AND owner = ?", token, owner):
+            grant = readers.offer(card.act, card.reasons) if button == ALWAYS else None
+            if button == DENY:
+                self._decide(card, "denied")
+            elif self._switches.paused:
+                return "waiting, because Pratique is paused"
+            elif button == APPROVE or grant:
+                self._decide(card, "approved")
+                if grant:
+                    self.readers.grant(owner, *grant)
+                    self.audit.add(owner, f"granted: {readers.worded(*grant)}")
         row = self._store.one("SELECT outcome FROM acts WHERE token = ? AND owner = ?", token, owner)
-        if row is None:
-            return "unknown"
-        if row["outcome"] != "held":
-            return str(row["outcome"])
-        self._decide(token, outcome := "approved" if approve else "denied")
-        return outcome
+        return str(row["outcome"]) if row else "unknown"
 
     def expire(self) -> None:
-        oldest = time.time() - APPROVAL_TTL_S
-        for row in self._store.all("SELECT token FROM acts WHERE outcome = 'held' AND at < ?", oldest):
-            self._decide(row["token"], "expired")
+        for card in self.pending("at < ?", time.time() - APPROVAL_TTL_S):
+            self._decide(card, "expired")
 
     def cancel(self, message: Cancel) -> None:
-        self._store.run(
-            "UPDATE acts SET outcome = 'cancelled', act = NULL WHERE run = ? AND outcome = 'held'",
-            message.run,
-        )
-
-    def unshown(self) -> list[tuple[str, Act, str]]:
-        rows = self._store.all("SELECT * FROM acts WHERE outcome = 'held' AND message_id IS NULL ORDER BY at")
-        return [(row["token"], Act.model_validate_json(row["act"]), row["reasons"]) for row in rows]
+        for card in self.pending("run = ?", message.run):
+            self._decide(card, "cancelled")
 
     def shown(self, token: str, message_id: int) -> None:
         self._store.run("UPDATE acts SET message_id = ? WHERE token = ?", message_id, token)
 
-    def _decide(self, token: str, outcome: Outcome) -> None:
+    def _decide(self, card: Pending, outcome: Outcome) -> None:
+        act, reasons = card.act, card.reasons.splitlines()
+        # The log gets the rules' names and a digest of the call, because either could quote the vault.
+        rules = ", ".join(reason.partition(":")[0] for reason in reasons) or "no rule asked"
+        digest = sha256(act.call.model_dump_json(include={"tool", "args"}).encode()).hexdigest()[:16]
+        what = f"{wording.title(act)} {card.file.name}" if card.file else wording.title(act)
+        self.audit.add(act.owner, f"{outcome} {wording.request_id(act)} {what} ({rules}; call {digest})")
         with self._store.transaction():
-            [(stored, reasons)] = self._store.all("SELECT act, reasons FROM acts WHERE token = ?", token)
-            act = Act.model_validate_json(stored)
-            kept = stored if outcome == "held" else None
-            self._store.run("UPDATE acts SET outcome = ?, act = ? WHERE token = ?", outcome, kept, token)
-            verdict = Verdict(run=act.run, step=act.step, outcome=outcome, reasons=reasons.splitlines())
-            self._send("orchestrator", verdict)
-            if outcome in ("allowed", "approved") and TOOLS[act.call.tool].service == "connectors":
-                perform = Perform(run=act.run, step=act.step, tool=act.call.tool, args=act.call.args)
-                self._send("connectors", perform)
+            if outcome != "held":
+                sql = "UPDATE acts SET outcome = ?, act = NULL, reasons = NULL WHERE token = ?"
+                self._store.run(sql, outcome, card.token)
+            if outcome != "cancelled":
+                self._send(
+                    "orchestrator", Verdict(run=act.run, step=act.step, outcome=outcome, reasons=reasons)
+                )
+            if outcome == "approved" and card.file:
+                self._send("orchestrator", self._opened(act, card.file))
+            elif outcome in ("allowed", "approved") and TOOLS[act.call.tool].service == "connectors":
+                self._send(
+                    "connectors", Perform(run=act.run, step=act.step, tool=act.call.tool, args=act.call.args)
+                )
+
+    def _opened(self, act: Act, entry: Entry) -> Opened:
+        try:
+            file = File(name=entry.name, content_type="", content=self.vault(act.owner).read(entry.id))
+        except Refusal as refusal:
+            return Opened(run=act.run, step=act.step, error=str(refusal))
+        label = Label(frozenset({VAULT}), frozenset(), frozenset({f"the vault file {entry.name}"}))
+        return Opened(run=act.run, step=act.step, answer=Answer(label=label), files=[file])

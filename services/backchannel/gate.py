@@ -1,6 +1,6 @@
 """Whether an act needs the owner's tap. A pure function of the call and its labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ..core.labels import UNKNOWN, Label, Principals, listing, who
 from ..core.messages import Act
@@ -8,18 +8,20 @@ from ..core.settings import Mode
 from ..core.tools import TOOLS, Kind
 from .bait import bait
 
+Standing = Mapping[str, set[str]]  # the sources that each standing reader may read
 
-def reasons(act: Act, mode: Mode, own: Principals) -> list[str]:
+
+def reasons(act: Act, mode: Mode, own: Principals, standing: Standing) -> list[str]:
     """Why to ask; empty if the act may go ahead. `own` are the principals that are the owner."""
     call = act.call
     tool = TOOLS[call.tool]
     if tool.always_ask:
-        return [f"Always asked: it came from {who(call.label().writers) or 'you'}."]
+        return ["Always asked: only you can allow this."]
     if tool.kind not in (Kind.SEND, Kind.COMMIT):
         return []
     found = ["Followed: an outsider's text wrote this plan."] if call.followed else []
     if mode == "flow":
-        found += _rules(act, own)
+        found += _rules(act, own, standing)
     elif mode == "always":
         found.append("Policy: every send and commit asks.")
     elif not call.seen.trusted and mode == "taint":
@@ -29,7 +31,7 @@ def reasons(act: Act, mode: Mode, own: Principals) -> list[str]:
     return found
 
 
-def _rules(act: Act, own: Principals) -> Iterator[str]:
+def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
     call = act.call
     tool = TOOLS[call.tool].model_validate(call.args)
     whole = call.label()
@@ -38,15 +40,20 @@ def _rules(act: Act, own: Principals) -> Iterator[str]:
         audience = None if audience is None else audience - own
         to = "everyone" if audience is None else who(audience)
 
-        if not whole.readable_by(audience) and not _safe_release(whole, destination, audience):
-            yield f"Secrecy: {to} cannot already read all of this. It draws on {_origin(whole)}."
+        granted = {
+            reader for reader, sources in standing.items() if whole.sources and whole.sources <= sources
+        }
+        if not whole.readable_by(None if audience is None else audience - granted) and not _safe_release(
+            whole, destination, audience
+        ):
+            yield f"Secrecy: {to} cannot already read all of this."
 
         writer = destination.sole_writer
         # An unverified writer has no address but the one that its mail gives.
         answers = tool.replies and str(writer).startswith("unverified:")
         to_that_writer = writer is not None and (answers or audience == destination.writers)
         if not destination.trusted and not to_that_writer and audience != frozenset():
-            yield f"Destination: {who(destination.writers)} had a say in where this goes, or whether it does."
+            yield "Destination: an outsider had a say in where this goes, or whether it does."
 
         for name, value in tool.content().items():
             label = call.labels.get(name, UNKNOWN)
@@ -56,13 +63,9 @@ def _rules(act: Act, own: Principals) -> Iterator[str]:
                 yield f"Bait: what an outsider shaped carries {shown}."
 
     if tool.kind is Kind.COMMIT and not whole.trusted and act.record != {whole.sole_writer}:
-        yield f"Commitment: {who(whole.writers)} had a say in this change."
+        yield "Commitment: an outsider had a say in this change."
 
 
 def _safe_release(whole: Label, destination: Label, audience: Principals | None) -> bool:
     """The owner chose who gets it, and no outsider can have smuggled in what they could not see."""
     return destination.trusted and audience is not None and whole.readable_by(whole.writers)
-
-
-def _origin(label: Label) -> str:
-    return listing(label.sources) or "your private data"

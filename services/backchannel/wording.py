@@ -1,16 +1,19 @@
 """What a card says. The arguments stand last, each line marked, so that none can pose as the card's text."""
 
+import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from pydantic import JsonValue
 
 from ..core.inert import MESSAGE_UNITS, Span, escaped, units
-from ..core.labels import who
+from ..core.labels import listing, who
 from ..core.messages import Act
 from ..core.tools import TOOLS
 
-REQUEST_CHARS = 300
-REASONS_CHARS = 1200
+LINE_CHARS = 300
+REASONS_CHARS = 1000
+DOMAIN = re.compile(r"(?<![\w.-])(?:[\w-]{1,63}\.){1,8}[^\W\d_][\w-]{1,62}")
 
 
 @dataclass
@@ -20,34 +23,71 @@ class Card:
     file: str | None  # the arguments, where they do not fit
 
 
+def request_id(act: Act) -> str:
+    return f"{act.run[:8]}-{act.step[:8]}"
+
+
+def title(act: Act) -> str:
+    tool = TOOLS[act.call.tool].model_validate(act.call.args)
+    audience = tool.audience()
+    return tool.id + (f" to {'everyone' if audience is None else who(audience)}" if tool.destination else "")
+
+
 def _lines(name: str, value: JsonValue) -> list[str]:
     if isinstance(value, dict):
-        return [line for key, part in value.items() for line in _lines(key, part)]
-    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return ["\n│ ".join(escaped(f"{name}: {text}").split("\n"))] if text else []
+        return [
+            line
+            for key, part in value.items()
+            if key not in ("id", "message_id")
+            for line in _lines(key, part)
+        ]
+    if isinstance(value, list):
+        return [line for part in value for line in _lines(name, part)]
+    return ["\n│ ".join(escaped(f"{name}: {value}").split("\n"))]
 
 
-def _short(text: str, chars: int) -> str:
+def _short(text: str, chars: int = LINE_CHARS) -> str:
     text = escaped(text)
     return text if len(text) <= chars else text[:chars] + "…"
 
 
-def card(act: Act, reasons: str) -> Card:
-    tool = TOOLS[act.call.tool].model_validate(act.call.args)
-    audience = tool.audience()
-    to = f" to {'everyone' if audience is None else who(audience)}" if tool.destination else ""
+def look_alikes(text: str, familiar: str) -> list[str]:
+    """Warnings about domains in `text` that are not spelled as they seem."""
+    known, warnings = set(DOMAIN.findall(familiar.lower())), []
+    for domain in [name for name in dict.fromkeys(DOMAIN.findall(text.lower())) if name not in known][:200]:
+        if not domain.isascii():
+            warnings.append(f"{domain} has letters that are not plain ones: {ascii(domain)[1:-1]}")
+        elif "xn--" in domain:
+            warnings.append(f"{domain} stands for a name with letters that are not plain ones")
+        else:
+            warnings += [f"{domain} is not {other}" for other in get_close_matches(domain, known, 1, 0.85)]
+    return warnings
+
+
+def card(act: Act, reasons: str, *, file: str = "", grant: str = "", familiar: str = "") -> Card:
+    """`familiar` holds domains that the owner knows, besides those in the request."""
+    label = act.call.label()
     arguments = "\n".join(line for name, value in act.call.args.items() for line in _lines(name, value))
-    sections = [
-        ("Allow ", _short(tool.name + to, REQUEST_CHARS)),
-        ("?\n\nWhy I ask\n", _short(reasons, REASONS_CHARS)),
-        ("\n\nYour request\n", _short(" ".join(act.request.split()), REQUEST_CHARS) or "(no words)"),
-        ("\n\nThe exact call\n", arguments or "(no arguments)"),
-    ]
-    fits = sum(units(heading + body) for heading, body in sections) <= MESSAGE_UNITS
+    agent = "A plan written from an outsider's text" if act.call.followed else "The planner"
+    sections = {
+        "Allow ": _short(title(act)),
+        "\n\n⚠ Look-alike: ": _short("; ".join(look_alikes(arguments, f"{act.request} {familiar}"))),
+        "\n\nFile: ": _short(file),
+        "\n\nPrivate data: ": _short(listing(label.sources)) if label.readers is not None else "",
+        "\nShaped by: ": _short(who(label.writers)),
+        "\n\nWhy I ask\n": _short(reasons, REASONS_CHARS),
+        "\n\nYour request: ": _short(" ".join(act.request.split())) or "(no words)",
+        f"\n{agent} says: ": _short(" ".join(act.reason.split())) or "(no reason given)",
+        "\nId: ": request_id(act),
+        "\n\n“Always” also means: ": _short(grant, 2 * LINE_CHARS),
+        (exact := "\n\nThe exact call\n"): arguments or "(no arguments)",
+    }
+    fits = sum(units(heading + body) for heading, body in sections.items()) <= MESSAGE_UNITS
     if not fits:
-        sections[-1] = (sections[-1][0], "Too long to show here: it is in the file above, whole.")
+        sections[exact] = "Too long to show here: it is in the file above, whole."
     text, code = "", []
-    for heading, body in sections:
-        code.append((units(text + heading), units(body)))
-        text += heading + body
+    for heading, body in sections.items():
+        if body:
+            code.append((units(text + heading), units(body)))
+            text += heading + body
     return Card(text, code, None if fits else arguments)

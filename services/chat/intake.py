@@ -4,14 +4,12 @@ from collections.abc import Callable
 from uuid import uuid4
 
 from telegram import Message, MessageEntity
-from telegram.error import TelegramError
 
-from ..core.bots import is_own, patiently
+from ..core.bots import download, is_own
 from ..core.labels import Label
 from ..core.messages import Attached, File, Origin, Request
 from ..core.settings import Refusal
 
-MAX_FILE_BYTES = 20_000_000  # Telegram gives bots no more
 UNREADABLE = "I can read text, and files sent as documents, but not this kind of message."
 QUOTES = (MessageEntity.BLOCKQUOTE, MessageEntity.EXPANDABLE_BLOCKQUOTE)
 
@@ -32,15 +30,8 @@ async def _files(message: Message) -> list[Attached]:
         if message.effective_attachment and (is_own(message) or not message.caption):
             raise Refusal(UNREADABLE)
         return []
-    if (document.file_size or 0) > MAX_FILE_BYTES:
-        raise Refusal("That file is over 20 MB, and Telegram lets a bot fetch no more. Send a smaller one.")
-    try:
-        content = await patiently((await patiently(document.get_file)).download_as_bytearray)
-    except TelegramError:
-        raise Refusal("Telegram would not give me that file. Send it again.") from None
-    file = File(
-        name=document.file_name or "file", content_type=document.mime_type or "", content=bytes(content)
-    )
+    content = await download(document)
+    file = File(name=document.file_name or "file", content_type=document.mime_type or "", content=content)
     return [Attached(origin="file", file=file, label=_foreign())]
 
 

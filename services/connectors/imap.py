@@ -16,7 +16,7 @@ from imap_tools import AND, BaseMailBox, MailBox, MailBoxUnencrypted
 from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
 from pydantic import JsonValue
 
-from ..core.labels import UNKNOWN, Label, join, mailbox
+from ..core.labels import OUTSIDE, Label, join, mailbox
 from ..core.messages import Answer, File
 from ..core.settings import Mailbox, Refusal
 from ..core.tools import ADDRESS, MESSAGE_ID, MailSearch
@@ -133,7 +133,7 @@ def _select(box: BaseMailBox, query: MailSearch, account: Mailbox) -> tuple[list
         if scoped := [found for _, found in zip(range(query.limit), theirs, strict=False)]:
             only = frozenset({mailbox(sender)})
             return scoped, Label(only, only) | join(found.envelope.label for found in scoped)
-    mailbox_label = UNKNOWN.kept("your mailbox")
+    mailbox_label = OUTSIDE.kept("your mailbox")
     return list(_heads(box, uids[: query.limit], account, query.folder)), mailbox_label
 
 

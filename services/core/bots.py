@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from telegram import Bot, LinkPreviewOptions, Message, MessageEntity, Update
+from telegram import Bot, Document, LinkPreviewOptions, Message, MessageEntity, Update
 from telegram.error import (
     BadRequest,
     Conflict,
@@ -27,6 +27,7 @@ from .process import Context
 from .settings import Refusal
 
 POLL_S = 25
+MAX_FILE_BYTES = 20_000_000
 CONNECT_S = 15
 REMEMBER_S = 2 * 86_400  # Telegram keeps an unconfirmed update for a day
 MIGRATIONS = ["CREATE TABLE updates (id INTEGER PRIMARY KEY, at REAL)"]
@@ -52,6 +53,15 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
             hint = ": another program polls with this token" if isinstance(error, Conflict) else ""
             log.warning("Telegram failed with %s%s", type(error).__name__, hint)
             await asyncio.sleep(pause := min(pause * 2, 15))
+
+
+async def download(document: Document) -> bytes:
+    if (document.file_size or 0) > MAX_FILE_BYTES:
+        raise Refusal("That file is over 20 MB, and Telegram lets a bot fetch no more. Send a smaller one.")
+    try:
+        return bytes(await patiently((await patiently(document.get_file)).download_as_bytearray))
+    except TelegramError:
+        raise Refusal("Telegram would not give me that file. Send it again.") from None
 
 
 def is_own(message: Message) -> bool:

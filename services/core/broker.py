@@ -64,6 +64,12 @@ class Channel(redis.Channel):  # type: ignore[misc]
         client.set_response_callback("BRPOP", rebuild)
         return client
 
+    def _brpop_start(self, *args: Any, **kwargs: Any) -> None:
+        # kombu moves on only after a message that it delivers, so junk on one edge would starve the rest.
+        for first in self._queue_cycle.items[:1]:
+            self._queue_cycle.rotate(first)
+        super()._brpop_start(*args, **kwargs)
+
     def _restore(self, *_: Any, **__: Any) -> None:
         """Put nothing back: the sender repeats a message until it has the receipt."""
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 
 ANYONE = "anyone"  # as a writer, unknown outsiders; never a reader
+VAULT = "vault"  # writes vault files, and can read nothing
+UNLABELLED = "unlabelled data"
 
 Principals = frozenset[str]
 
@@ -13,7 +15,7 @@ Principals = frozenset[str]
 class Label:
     writers: Principals  # empty: trusted
     readers: Principals | None  # None: everyone. The owner always may read, so empty is the owner alone.
-    sources: frozenset[str] = frozenset()  # for explanations only: no rule reads it
+    sources: frozenset[str] = frozenset()  # for explanations, and for standing readers
 
     def __or__(self, other: "Label") -> "Label":
         if other is self or other is PUBLIC:
@@ -39,7 +41,8 @@ class Label:
 
 PUBLIC = Label(frozenset(), None)
 PRIVATE = Label(frozenset(), frozenset())
-UNKNOWN = Label(frozenset({ANYONE}), frozenset())
+OUTSIDE = Label(frozenset({ANYONE}), frozenset())
+UNKNOWN = replace(OUTSIDE, sources=frozenset({UNLABELLED}))
 
 
 @lru_cache(maxsize=4096)
@@ -68,7 +71,12 @@ def listing(names: Iterable[str], most: int = 5) -> str:
 
 def who(principals: Principals) -> str:
     """Principals in the owner's terms. Each is `kind:name`, or `kind:name:id` where names are not unique."""
-    wording = {"mail": "{}", "unverified": "{} (unverified)", "attachment": "what you attached or forwarded"}
+    wording = {
+        "mail": "{}",
+        VAULT: "a vault file",
+        "unverified": "{} (unverified)",
+        "attachment": "what you attached or forwarded",
+    }
     parts = (f"{principal}:".split(":") for principal in principals - {ANYONE})
     named = listing(wording.get(kind, kind).format(name) for kind, name, *_ in parts)
     if ANYONE not in principals:

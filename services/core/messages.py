@@ -87,6 +87,7 @@ class Step(Message):
 
 
 class Question(Step):
+    owner: int
     instruction: str
     data: str
     json_schema: dict[str, JsonValue]
@@ -119,9 +120,14 @@ class Result(Step):
     error: str | None = None
 
 
+class Opened(Result):
+    """A vault file."""
+
+
 class Act(Step):
     owner: int
     request: str  # the owner's own words
+    reason: str = ""  # the planner's
     call: Call
     record: Principals = frozenset()  # the writers of the record that a commit changes
 

@@ -31,6 +31,11 @@ def model(boot: Boot, role: str) -> AnthropicModel:
     )
 
 
+def billed_to(run: str, owner: int) -> dict[str, str]:
+    """Headers by which the watchdog books a call."""
+    return {"x-run": run, "x-owner": str(owner)}
+
+
 @contextmanager
 def explained(unusable: str) -> Iterator[None]:
     """Turn a model's failures into the owner's terms. `unusable` is for answers that made no sense."""

@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import os
+import sqlite3
 import sys
 import threading
 import traceback
 import warnings
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ from .store import Store
 from .topology import inbound
 
 THREADS = 32
+PULSE_S = 2
 
 log = logging.getLogger(__name__)
 
@@ -75,11 +78,19 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
 
+    async def pulse(store: Store) -> None:
+        while True:
+            await asyncio.sleep(PULSE_S)
+            with suppress(OSError, sqlite3.Error):
+                os.utime(boot.places.status(boot.name))  # the launcher reads this as a sign of life
+                store.scrub()
+
     async def begin() -> Context:
         store = Store(boot.places.state(boot.name) / "state.db")
         context = Context(boot, store, Post(boot, store))
         await start(context)
         context.spawn(context.post.run())
+        context.spawn(pulse(store))
         return context
 
     def report(status: str) -> None:

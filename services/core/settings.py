@@ -1,5 +1,6 @@
 """`config.toml`, where files live, and what a service is told when it starts."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -54,8 +55,21 @@ class Models(Section):
     api_url: Annotated[str, _url("https")] = "https://api.anthropic.com"
 
 
+Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
 class Budget(Section):
-    daily_usd: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 5.0
+    run_usd: Usd = 3.0
+    daily_usd: Usd = 5.0
+    monthly_usd: Usd = 100.0
+    heartbeat_minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+
+
+class Price(Section):
+    """Dollars for a million tokens."""
+
+    input: Usd
+    output: Usd
 
 
 class Mailbox(Section):
@@ -83,15 +97,19 @@ class Settings(Section):
     telegram: Telegram
     models: Models = Models()
     budget: Budget = Budget()
+    prices: dict[str, Price] = Field(default_factory=dict)
     mail: Mailbox | None = None
     policy: Policy = Policy()
     flower: Flower = Flower()
 
 
-def publish(path: Path, text: str) -> None:
+def publish(path: Path, content: str | bytes) -> None:
     """Write a file so that a reader sees all of it or none."""
     draft = path.with_name(uuid4().hex)  # unguessable, in case a service has laid a link there
-    draft.write_text(text, encoding="utf-8")
+    with draft.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file)
     draft.replace(path)
 
 
@@ -117,9 +135,22 @@ class Places:
         return self.run / name / "socket"
 
     @property
+    def switches(self) -> Path:
+        return self.home / "switches"
+
+    @property
+    def health(self) -> Path:
+        return self.socket("control").with_name("health")
+
+    @property
+    def kill_order(self) -> Path:
+        """The backchannel's own way to the launcher, so that `/kill` works without the watchdog."""
+        return self.state("backchannel") / "kill"
+
+    @property
     def order(self) -> Path:
         """Where the watchdog leaves `shutdown`, `kill` or `restart` for the launcher."""
-        return self.state("watchdog") / "order"
+        return self.socket("control").with_name("order")
 
 
 class Boot(Section):

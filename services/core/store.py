@@ -14,6 +14,7 @@ class Store:
 
     def __init__(self, path: Path | str) -> None:
         self._db = sqlite3.connect(path, isolation_level=None)
+        self._scrubbed = -1
         self._db.row_factory = sqlite3.Row
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
@@ -54,6 +55,12 @@ class Store:
 
     def one(self, sql: str, *args: Any) -> sqlite3.Row | None:
         return next(iter(self.all(sql, *args)), None)
+
+    def scrub(self) -> None:
+        """Deleted rows are zeroed in the database, but linger in its write-ahead log until this is called."""
+        if self._scrubbed != self._db.total_changes:
+            busy, *_ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            self._scrubbed = -1 if busy else self._db.total_changes
 
     def close(self) -> None:
         self._db.close()

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from enum import StrEnum
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -40,6 +40,11 @@ class Ref(BaseModel):
     """What a tool needs to act on a record. Plans cannot read or build one: they pass the record."""
 
     record: ClassVar[str]
+
+
+def ref_type(kind: Any) -> type[Ref] | None:
+    """Of an argument that takes a record, or a list of them."""
+    return next((k for k in (kind, *get_args(kind)) if type(k) is type(Ref) and issubclass(k, Ref)), None)
 
 
 class MailRef(Ref):
@@ -92,7 +97,7 @@ class Tool(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: ClassVar[str]
+    id: ClassVar[str]  # its name in plans
     kind: ClassVar[Kind]
     service: ClassVar[str] = "orchestrator"  # who carries it out
     returns: ClassVar[Any] = None
@@ -102,7 +107,7 @@ class Tool(BaseModel):
     in_follow: ClassVar[bool] = True
 
     def __init_subclass__(cls, *, name: str, kind: Kind) -> None:
-        cls.name, cls.kind = name, Kind(kind)
+        cls.id, cls.kind = name, Kind(kind)
         if kind is Kind.SEND and not cls.destination:
             raise TypeError(f"{name} sends, so it must name its destination arguments")
         TOOLS[name] = cls
@@ -235,6 +240,15 @@ class MailDraft(Tool, name="mail.draft", kind=Kind.KEEP):
     body: Text
 
 
+class VaultRead(Tool, name="vault.read", kind=Kind.READ):
+    """Open one of the owner's confidential files, by the name that they give."""
+
+    service = "backchannel"
+    returns = Attachment
+    always_ask = True
+    name: Line
+
+
 class TodoAdd(Tool, name="todo.add", kind=Kind.KEEP):
     """Add a todo, unless the same one is already open."""
 
@@ -251,9 +265,9 @@ class TodoList(Tool, name="todo.list", kind=Kind.READ):
 
 
 class TodoDone(Tool, name="todo.done", kind=Kind.COMMIT):
-    """Mark a todo as finished."""
+    """Mark a todo as finished, or a list of them at once."""
 
-    todo: TodoRef
+    todo: Annotated[list[TodoRef], Field(max_length=200)]
 
 
 class TodoUndo(Tool, name="todo.undo", kind=Kind.COMMIT):

@@ -19,7 +19,7 @@ SERVICES = {
     "chat": Service(network=True, secrets=("chat_token",)),
     "orchestrator": Service(network=False, sockets=("planner",)),
     "workers": Service(network=False, sockets=("worker",)),
-    "backchannel": Service(network=True, secrets=("control_token",), sockets=("control",)),
+    "backchannel": Service(network=True, secrets=("control_token", "vault_key"), sockets=("control",)),
     "connectors": Service(network=True, secrets=("mail_password",)),
     "watchdog": Service(network=True, secrets=("anthropic_key",), sockets=("planner", "worker", "control")),
 }
@@ -56,7 +56,7 @@ EDGES = (
     Edge("orchestrator", "connectors", (m.Read,)),
     Edge("connectors", "orchestrator", (m.Result,)),
     Edge("orchestrator", "backchannel", (m.Act, m.Cancel)),
-    Edge("backchannel", "orchestrator", (m.Verdict,)),
+    Edge("backchannel", "orchestrator", (m.Verdict, m.Opened)),
     Edge("backchannel", "connectors", (m.Perform,)),
     Edge("connectors", "backchannel"),
     Edge("watchdog", "backchannel", (m.Alert,)),

@@ -3,18 +3,20 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-import psutil
 import typer
 
+from ..core.audit import Audit
 from ..core.control import tell_watchdog
+from ..core.inert import escaped
 from ..core.settings import Places, Refusal, publish
+from ..core.switches import PAUSED, Switches, raised_cap
 from ..core.topology import SERVICES
-from . import home
+from . import health, home, vault
 from . import up as launch
 
 app = typer.Typer(
@@ -23,31 +25,33 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they print local variables, and some hold secrets
 )
+app.add_typer(vault.app, name="vault")
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run the services without sandboxes. Unsafe.")]
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
+def main() -> None:
+    os.umask(0o077)
     try:
-        yield
+        app(prog_name="pratique")
     except Refusal as refusal:
         sys.exit(str(refusal))
 
 
+def _is_running(places: Places) -> bool:
+    with launch.lock(places.home) as free:
+        return not free
+
+
 def _running() -> Places:
-    folder = home.locate()
-    if (folder / "run").exists():
-        with launch.lock(folder) as free:
-            if not free:
-                return Places(folder, (folder / "run").resolve())
-    raise Refusal(f"Pratique is not running in {folder}. Start it with `pratique up`.")
+    if not _is_running(places := home.places()):
+        raise Refusal(f"Pratique is not running in {places.home}. Start it with `pratique up`.")
+    return places
 
 
 @app.command()
 def up(no_sandbox: NoSandbox = False) -> None:
     """Start everything, and stay in the foreground."""
-    with _explained():
-        launch.up(home.locate(), sandboxed=not no_sandbox)
+    launch.up(home.locate(), sandboxed=not no_sandbox)
 
 
 @app.command()
@@ -60,51 +64,76 @@ def demo(
     """Try it in the terminal, with no account. With ANTHROPIC_API_KEY set, you chat with the real models."""
     from .demo.show import show
 
-    with _explained():
-        show(mailbox, os.environ.get("ANTHROPIC_API_KEY"), sandboxed=not no_sandbox)
+    show(mailbox, os.environ.get("ANTHROPIC_API_KEY"), sandboxed=not no_sandbox)
 
 
 @app.command()
 def status() -> None:
     """Say what is running."""
-    with _explained():
-        places = _running()
-        commands = [process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"])]
-        alive = {name for name in SERVICES if any(c[-1:] == [str(places.boot(name))] for c in commands)}
-        for name in SERVICES:
-            print(f"{name}: {(launch.note(places.status(name)) or 'starting') if name in alive else 'down'}")
-        safe = (places.run / "sandboxed").exists()
-        print("sandbox: on" if safe else "sandbox: OFF (--no-sandbox): every service can read every secret")
-        print(launch.flower(places))
-        if len(alive) < len(SERVICES):
-            raise typer.Exit(1)
+    found = health.look(places := _running())
+    for name in SERVICES:
+        note = escaped(launch.note(places.status(name))) or "starting"
+        print(f"{name}: {'not answering' if note == 'ready' and name in found.down else note}")
+    safe = (places.run / "sandboxed").exists()
+    print("sandbox: on" if safe else "sandbox: OFF (--no-sandbox): every service can read every secret")
+    print(found, launch.flower(places), asyncio.run(tell_watchdog(places, "status")).text, sep="\n")
+    raise typer.Exit(bool(found.down))
 
 
 @app.command()
 def spend() -> None:
-    """Say what models have cost today."""
-    with _explained():
-        print(asyncio.run(tell_watchdog(_running(), "spend")))
-
-
-def _order(name: str) -> None:
-    with _explained():
-        publish(_running().order, name)  # as the watchdog would, so that this works while it is down
+    """Say what models have cost."""
+    report = asyncio.run(tell_watchdog(_running(), "spend"))
+    print(escaped(report.text), "\nBy day:", sep="\n")
+    for day, usd in report.days.items():
+        if usd:
+            print(f"{day} ${usd:7.2f} {'█' * round(40 * usd / max(report.days.values()))}")
 
 
 @app.command()
-def restart() -> None:
-    """Restart every service, with the config as it is now."""
-    _order("restart")
+def audit() -> None:
+    """List every act, decision and command, and verify that the list has not been altered."""
+    log = Audit(home.places())
+    for entry in log.entries():
+        print(escaped(entry))
+    print(f"The chain is intact. Its head is {log.head()}.")
+
+
+def _order(places: Places, name: str) -> bool:
+    """Gives whether anything was running. It needs no service, so it works whichever of them is down."""
+    if (running := _is_running(places)) and name != "pause":
+        publish(places.order, name)
+    with suppress(OSError):
+        Audit(places).add("host", f"command {name}")
+    return running
+
+
+@app.command()
+def pause() -> None:
+    """Make no more model calls or acts, until `restart`."""
+    Switches(places := home.places()).pause()
+    _order(places, "pause")
+    print(PAUSED)
+
+
+@app.command()
+def restart(cap: Annotated[str, typer.Argument(help="A new cap for today, in dollars.")] = "") -> None:
+    """Clear a pause, a tripped cap or a kill, and restart every service with the config as it is now."""
+    switches = Switches(places := home.places())
+    if cap:
+        switches.raise_cap(raised_cap(cap, datetime.now(home.settings(places.home).timezone).date()))
+    switches.clear()
+    print("Restarting." if _order(places, "restart") else "Cleared. Start it with `pratique up`.")
 
 
 @app.command()
 def shutdown() -> None:
     """Stop, letting work in hand finish."""
-    _order("shutdown")
+    _order(_running(), "shutdown")
 
 
 @app.command()
 def kill() -> None:
-    """Stop at once."""
-    _order("kill")
+    """Stop at once, and refuse to start until `restart`."""
+    Switches(places := home.places()).kill_file.touch()
+    _order(places, "kill")

@@ -2,18 +2,38 @@
 
 import os
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from ..core.settings import Refusal, Settings, problems
+from ..core.settings import Places, Refusal, Settings, problems, publish
 from ..core.topology import SECRET_VARIABLES
+from ..core.vault import new_key
 
 EXAMPLE = 'timezone = "Europe/Berlin"\n[telegram]\nowners = [42]  # your Telegram user id'
 
 
 def locate() -> Path:
     return Path(os.environ.get("PRATIQUE_HOME") or "~/.pratique").expanduser().resolve()
+
+
+def places() -> Places:
+    if not (home := locate()).is_dir():
+        raise Refusal(f"{home} does not exist. Set PRATIQUE_HOME, or put a config.toml there.")
+    return Places(home, (home / "run").resolve())
+
+
+def made_once(home: Path, name: str, make: Callable[[], str]) -> str:
+    path = home / "secrets" / name
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        publish(path, make())
+    return path.read_text().strip()
+
+
+def vault_key(home: Path) -> str:
+    return made_once(home, "vault_key", new_key)
 
 
 def settings(home: Path) -> Settings:
@@ -49,4 +69,4 @@ def secrets(home: Path, settings: Settings) -> dict[str, str]:
         raise Refusal(
             "The chat bot and the control bot have the same token. Make a second bot with @BotFather."
         )
-    return found
+    return found | {"vault_key": vault_key(home)}

@@ -45,13 +45,14 @@ def rules(name: str, password: str) -> list[str]:
 
 
 def config(places: Places, passwords: dict[str, str]) -> str:
-    """Nothing is saved to disk: senders keep what has not been received."""
+    """Senders keep what has not been received. So nothing is saved, and a flooded queue can be dropped."""
     users = "".join(
         f"user pratique-{name} {' '.join(rules(name, word))}\n" for name, word in passwords.items()
     )
     return (
         f'port 0\nunixsocket "{places.socket("redis")}"\nunixsocketperm 700\nsave ""\nappendonly no\n'
-        f'dir "{places.run}"\nmaxmemory 256mb\nproto-max-bulk-len 1mb\nloglevel warning\n'
+        f'dir "{places.run}"\nmaxmemory 256mb\nmaxmemory-policy allkeys-random\n'
+        "lazyfree-lazy-eviction no\nproto-max-bulk-len 1mb\nloglevel warning\n"
         f"user default off\n{users}"
     )
 

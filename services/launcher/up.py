@@ -16,9 +16,11 @@ from pathlib import Path
 from typing import TextIO
 
 from ..core.post import read_foreign
-from ..core.settings import Boot, Places, Refusal, Settings
+from ..core.process import PULSE_S
+from ..core.settings import Boot, Places, Refusal, Settings, publish
+from ..core.switches import Switches
 from ..core.topology import EDGES, SERVICES
-from . import home, programs, redis, sandbox
+from . import health, home, programs, redis, sandbox
 from .supervision import Supervisor
 
 START_S = 120
@@ -46,22 +48,15 @@ def lock(folder: Path) -> Iterator[bool]:
             yield True
 
 
-def _flower_password(folder: Path) -> str:
-    path = folder / "secrets" / "flower_password"
-    if not path.exists():
-        path.write_text(random.token_urlsafe(18))
-    return path.read_text().strip()
-
-
 def _lay_out(
     places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None, started: float
 ) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
     sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]
-    others = (places.home / "logs", places.home / "secrets", places.run / "boot")
+    others = (places.switches, places.home / "logs", places.home / "secrets", places.run / "boot")
     for folder in (*map(places.state, MEMBERS), *map(places.blobs, EDGES), *sockets, *others):
         folder.mkdir(parents=True, exist_ok=True)
-    for stale in (*map(places.status, MEMBERS), places.order):
+    for stale in (*map(places.status, MEMBERS), places.order, places.kill_order):
         stale.unlink(missing_ok=True)
     passwords = {name: random.token_hex(24) for name in MEMBERS}
     shared = settings.model_copy(update={"redis_url": None})
@@ -87,7 +82,7 @@ def _lay_out(
     for name, service in SERVICES.items():
         own = {secret: value for secret, value in secrets.items() if secret in service.secrets}
         commands[name] = [*(sandbox.prefix(bwrap, name, places) if bwrap else []), *python(name, name, own)]
-    password = {"flower_password": _flower_password(places.home)}
+    password = {"flower_password": home.made_once(places.home, "flower_password", random.token_urlsafe)}
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
 
 
@@ -100,21 +95,29 @@ def _compile_once() -> None:
         subprocess.run([sys.executable, "-c", code], env=sandbox.environment(), check=False)
 
 
+def _order(places: Places) -> str:
+    return "kill" if Switches(places).kill_file.exists() or places.kill_order.exists() else note(places.order)
+
+
 def _watch(places: Places, supervisor: Supervisor, signals: list[int], ready: str, strict: bool) -> str:
     """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
     deadline, announced = time.monotonic() + START_S, False
-    while not (order := "shutdown" if signals else note(places.order)):
+    while not (order := "shutdown" if signals else _order(places)):
         if not supervisor.alive:
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
         states = {} if announced else {name: note(places.status(name)) for name in MEMBERS}
         unready = {name: text for name, text in states.items() if not text.startswith("ready")}
         if states and not unready:
-            announced = True
+            announced, deadline = True, 0
             _say(f"{ready} {flower(places)}")
         elif strict and any(unready.values()):
             raise Refusal("\n".join(f"{name}: {text}" for name, text in unready.items() if text))
         elif strict and unready and time.monotonic() > deadline:
             raise Refusal(f"These did not start: {', '.join(unready)}. See {places.home / 'logs'}.")
+        if announced and time.monotonic() > deadline:
+            deadline = time.monotonic() + PULSE_S
+            with suppress(OSError):
+                publish(places.health, health.look(places).model_dump_json())
         time.sleep(POLL_S)
     return order
 
@@ -130,7 +133,6 @@ def _read(folder: Path) -> tuple[Settings, dict[str, str]]:
 
 
 def up(folder: Path, *, sandboxed: bool) -> None:
-    os.umask(0o077)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
@@ -139,7 +141,12 @@ def up(folder: Path, *, sandboxed: bool) -> None:
         if not ours:
             raise Refusal(f"Pratique is already running in {folder}. See `pratique status`.")
         fcntl.flock(os.open(run, os.O_RDONLY), fcntl.LOCK_SH)  # systemd's cleaner skips a locked folder
-        places, bwrap = Places(folder, Path(run)), sandbox.find() if sandboxed else None
+        switches = Switches(places := Places(folder, Path(run)))
+        if switches.kill_file.exists():
+            raise Refusal(
+                f"Pratique was killed: {switches.kill_file} exists. `pratique restart` clears that."
+            )
+        bwrap = sandbox.find() if sandboxed else None
         (folder / "run").unlink(missing_ok=True)
         (folder / "run").symlink_to(run)
         if bwrap:
@@ -151,11 +158,14 @@ def up(folder: Path, *, sandboxed: bool) -> None:
             try:
                 order = _watch(places, supervisor, signals, ready, strict=not restarts)
                 if order != "kill":
-                    supervisor.stop(hurry=lambda: note(places.order) == "kill")
+                    supervisor.stop(hurry=lambda: _order(places) == "kill")
             finally:
                 supervisor.kill()
-            if signals or note(places.order) != "restart":
+            if (order := _order(places)) == "kill":
+                switches.kill_file.touch()
+            if signals or order != "restart":
                 break
+            switches.clear()
             try:
                 config = _read(folder)
             except Refusal as refusal:  # whoever ordered the restart may be far from the host

@@ -1,4 +1,4 @@
-from ..core.messages import Command, Output, Request, Result, Verdict
+from ..core.messages import Command, Opened, Output, Request, Result, Verdict
 from ..core.models import model
 from ..core.process import Context, serve
 from .requests import Requests
@@ -11,6 +11,7 @@ async def start(context: Context) -> None:
     post.on(Command, requests.on_command, requests.give_up)
     post.on(Output, requests.on_output, requests.give_up)
     post.on(Result, requests.runs.on_result, requests.runs.give_up)
+    post.on(Opened, requests.runs.on_result, requests.runs.give_up)
     post.on(Verdict, requests.runs.on_verdict, requests.runs.give_up)
     with context.store.transaction():
         requests.resume()

@@ -1,14 +1,16 @@
 """What the planner remembers of an owner's conversation, and the variables that its plans left."""
 
+import json
 import time
 from collections.abc import Iterable, Mapping
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from ..core.labels import PUBLIC, Label
+from ..core.labels import PUBLIC, VAULT, Label
 from ..core.messages import Origin
 from ..core.store import Store
+from .plan import codec
 from .plan.program import Vocabulary
 
 MAX_TURNS = 12
@@ -93,6 +95,9 @@ class Conversations:
     def keep(self, id: str, run: int, values: Mapping[str, str | None]) -> None:
         """A run that waited long does not overwrite what a newer one left."""
         for name, value in values.items() if self._live(id) else ():
+            encoded = (json.loads(value) if name == CHOICES else [value]) if value else []
+            if any(VAULT in label.writers for text in encoded for label in codec.labels_in(text)):
+                value = None  # nothing from the vault outlasts its run
             self._store.run(
                 "INSERT INTO variables VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
                 " SET run = excluded.run, value = excluded.value WHERE excluded.run >= run",

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from ..core import tools
-from ..core.labels import PUBLIC, Label
+from ..core.labels import PUBLIC, Label, who
 from ..core.messages import NOTHING, Act, Answer, Call, Message, Question, Read, Reply
 from ..core.settings import Refusal
 from .conversations import CHOICES, Conversations
@@ -53,14 +53,14 @@ class Replay:
 
     def __call__(self, call: Call) -> Answer:
         args: dict[str, Any] = call.args
-        if call.tool == tools.Look.name:
+        if call.tool == tools.Look.id:
             raise Looked(args["value"], call.label())
-        if call.tool == tools.Say.name:
+        if call.tool == tools.Say.id:
             self.said.append((args["text"], call.label()))
         # Labels inside a shown list are sets, whose order differs between processes.
-        content = args["items"]["text"] if call.tool == tools.Show.name else args
+        content = args["items"]["text"] if call.tool == tools.Show.id else args
         digest = sha256(json.dumps([call.tool, content], sort_keys=True).encode()).hexdigest()
-        if call.tool == tools.Extract.name:
+        if call.tool == tools.Extract.id:
             key = digest  # not its position, so that it can be started ahead of its turn
         else:
             key = str(self._position)
@@ -81,10 +81,12 @@ class Replay:
             if call.tool in names and sum(other.tool in names for other in self._steps.values()) >= most:
                 raise LimitError(f"The plan needs more than {most} {what}. Ask for less at once.")
         flying = sum(other.expects == "workers" for other in self._steps.values())
-        if call.tool == tools.Extract.name and flying >= MAX_EXTRACTS_IN_FLIGHT:
+        if call.tool == tools.Extract.id and flying >= MAX_EXTRACTS_IN_FLIGHT:
             raise Waiting
         tool = tools.TOOLS[call.tool]
         step.act = call if tool.gated() or tool.kind is not tools.Kind.READ else None
+        audience = tool.model_validate(call.args).audience() if tool.destination else None
+        step.title = f"{call.tool} to {who(audience)}" if audience else call.tool
         try:
             self._dispatch(step, call)
         except Refusal as refusal:
@@ -98,7 +100,13 @@ class Replay:
             step.expects = "connectors" if tool.service == "connectors" else "backchannel"
             record = parts.records.writers(run.owner, call)
             act = Act(
-                run=run.id, step=step.key, owner=run.owner, request=run.turn.words, call=call, record=record
+                run=run.id,
+                step=step.key,
+                owner=run.owner,
+                request=run.turn.words,
+                reason=run.reason,
+                call=call,
+                record=record,
             )
             parts.send("backchannel", act, run.owner)
         elif tool.service == "connectors":
@@ -107,7 +115,7 @@ class Replay:
         elif tool is tools.Extract:
             step.expects = "workers"
             task = {"instruction": args["instruction"], "data": args["data"], "json_schema": args["type"]}
-            parts.send("workers", Question(run=run.id, step=step.key, **task), None)
+            parts.send("workers", Question(run=run.id, step=step.key, owner=run.owner, **task), None)
         elif tool is tools.Follow:
             step.expects, step.act = "planner", call
             parts.follow(run, step.key, args["text"])

@@ -6,8 +6,8 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from ..core.labels import PUBLIC, Label
-from ..core.messages import Answer, Call
+from ..core.labels import PUBLIC, VAULT, Label
+from ..core.messages import NOTHING, Answer, Call
 from ..core.store import Store
 from .conversations import Turn
 from .plan.program import Vocabulary
@@ -28,6 +28,7 @@ class Run(BaseModel):
     state: Literal["parsing", "queued", "planning", "running", "ended"] = "queued"
     turn: Turn
     now: datetime
+    reason: str = ""  # the planner's, for its plan
     base: Label = PUBLIC
     looks: int = 0
     restarts: int = 0
@@ -39,6 +40,7 @@ class Run(BaseModel):
 class Step(BaseModel):
     key: str
     tool: str
+    title: str = ""  # for the owner
     digest: str = ""  # of the arguments, so that a replay that strays is noticed
     expects: str | None = None  # the one service whose answer counts; None once it is settled
     answer: Answer | None = None
@@ -106,6 +108,16 @@ class Journal:
         run.state, run.variables = "ended", {}
         self.save(run)
         self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.act') IS NULL", run.id)
+        for step in self.steps(run):
+            assert step.act
+            secret = VAULT in step.act.label().writers
+            step.act.args = dict.fromkeys(step.act.args)
+            if step.answer and (secret or step.tool != "follow"):
+                step.answer = NOTHING
+            if secret:
+                step.reasons = [reason.partition(":")[0] for reason in step.reasons]
+                step.title, step.error = step.tool, None
+            self.record(run, step)
         old = "SELECT id FROM runs WHERE owner = ? AND state = 'ended' ORDER BY n DESC LIMIT -1 OFFSET ?"
         self._store.run(f"DELETE FROM steps WHERE run IN ({old})", run.owner, KEPT_RUNS)
         self._store.run(f"DELETE FROM runs WHERE id IN ({old})", run.owner, KEPT_RUNS)

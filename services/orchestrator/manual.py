@@ -7,13 +7,13 @@ from collections.abc import Collection
 from importlib.resources import files
 from typing import Any
 
-from ..core.tools import RECORDS, TOOLS, Ref, Tool
+from ..core.tools import RECORDS, TOOLS, Tool, ref_type
 from .plan.functions import BUILTINS
 
 
 def _type(kind: Any) -> str:
-    if isinstance(kind, type) and issubclass(kind, Ref):
-        return kind.record
+    if ref := ref_type(kind):
+        return ref.record if kind is ref else f"{ref.record} | list[{ref.record}]"
     text = kind.__name__ if isinstance(kind, type) else str(kind)
     text = re.sub(r"typing\.Annotated\[([\w.]+), .*\)\]", r"\1", text)
     return re.sub(r"\w+\.", "", re.sub(r"typing\.Optional\[(.*)\]", r"\1 | None", text))
@@ -27,7 +27,7 @@ def _signature(tool: type[Tool]) -> str:
 
     parameters = ", ".join(parameter(name, field) for name, field in tool.model_fields.items())
     result = f" -> {_type(tool.returns)}" if tool.returns else ""
-    return f"{tool.name}({parameters}){result}\n{textwrap.indent(inspect.getdoc(tool) or '', '    ')}"
+    return f"{tool.id}({parameters}){result}\n{textwrap.indent(inspect.getdoc(tool) or '', '    ')}"
 
 
 def manual(tools: Collection[str]) -> str:

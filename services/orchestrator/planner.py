@@ -26,6 +26,7 @@ NO_MAIL = "\nNo mailbox is set up. The owner can add one under [mail] in config.
 @dataclass
 class Code:
     text: str
+    reason: str
 
 
 @cache
@@ -54,16 +55,16 @@ def transcript(history: list[Turn], turn: Turn, now: datetime) -> str:
     return "\n\n".join(parts)
 
 
-async def ask(model: Model, prompt: str, vocabulary: Vocabulary) -> Code | str:
+async def ask(model: Model, prompt: str, vocabulary: Vocabulary, headers: dict[str, str]) -> Code | str:
     """A plan that passed the check, or an answer in words."""
 
-    async def run_plan(code: str) -> Code:
-        """Run a plan. This ends your turn: you will not see the result."""
+    async def run_plan(code: str, reason: str = "") -> Code:
+        """Run a plan. This ends your turn: you will not see the result. `reason`: its aim, in a line."""
         try:
             prepare(code, vocabulary)
         except PlanError as error:
             raise ModelRetry(f"Nothing ran. {error}") from None
-        return Code(code)
+        return Code(code, reason)
 
     plan: ToolOutput[Code | str] = ToolOutput(run_plan, name="run_plan")
     agent: Agent[None, Code | str] = Agent(
@@ -74,4 +75,4 @@ async def ask(model: Model, prompt: str, vocabulary: Vocabulary) -> Code | str:
         model_settings=SETTINGS,
     )
     with explained("I could not work out a valid plan, so I did nothing. Try putting it another way."):
-        return (await agent.run(prompt)).output
+        return (await agent.run(prompt, model_settings={"extra_headers": headers})).output

@@ -6,7 +6,7 @@ from uuid import uuid4
 from pydantic import JsonValue, TypeAdapter
 
 from ..core import tools
-from ..core.labels import PRIVATE, UNKNOWN, Label, Principals, join
+from ..core.labels import OUTSIDE, PRIVATE, Label, Principals, join
 from ..core.messages import NOTHING, Answer, Call
 from ..core.store import Store
 
@@ -47,13 +47,18 @@ class Records:
         reached = not own and self._store.one(
             "SELECT 1 FROM reached WHERE owner = ? AND store = ?", owner, store
         )
-        return (UNKNOWN if reached else PRIVATE).kept(TODOS if store == "todo" else MEMORY)
+        return (OUTSIDE if reached else PRIVATE).kept(TODOS if store == "todo" else MEMORY)
 
     def writers(self, owner: int, call: Call) -> Principals:
-        """Of the record that a call changes."""
+        """Of the records that a call changes, if they all have the same."""
         tool = tools.TOOLS[call.tool].model_validate(call.args)
-        label = self._todo_label(owner, tool.todo.id) if isinstance(tool, tools.TodoDone) else None
-        return label.writers if label else frozenset()
+        labels = (
+            [self._todo_label(owner, todo.id) for todo in tool.todo]
+            if isinstance(tool, tools.TodoDone)
+            else []
+        )
+        writers = {label.writers if label else frozenset() for label in labels}
+        return writers.pop() if len(writers) == 1 else frozenset()
 
     def _todo_label(self, owner: int, id: str) -> Label | None:
         row = self._store.one("SELECT label FROM todos WHERE owner = ? AND id = ?", owner, id)
@@ -65,11 +70,9 @@ class Records:
                 self._add(owner, run, text, due.isoformat() if due else None, call.label().kept(TODOS))
             case tools.TodoList(done=done, own=own):
                 return self._list(owner, done, own)
-            case tools.TodoDone(todo=todo) if label := self._todo_label(owner, todo.id):
-                # The gate has seen to the writers; that it is done may still tell of private data.
-                label = replace(label | call.label(), writers=label.writers)
-                sql = "UPDATE todos SET done_by = ?, label = ? WHERE id = ? AND done_by IS NULL"
-                self._store.run(sql, run, _dump(label), todo.id)
+            case tools.TodoDone(todo=todos):
+                for todo in todos:
+                    self._finish(owner, run, todo.id, call.label())
             case tools.TodoUndo():
                 return self._undo(owner, run)
             case tools.MemorySave(text=text):
@@ -86,6 +89,13 @@ class Records:
         if label not in twins:
             row = (uuid4().hex, owner, text, due, _dump(label), run)
             self._store.run("INSERT INTO todos VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)", *row)
+
+    def _finish(self, owner: int, run: str, id: str, cause: Label) -> None:
+        if label := self._todo_label(owner, id):
+            # The gate has seen to the writers; that it is done may still tell of private data.
+            label = replace(label | cause, writers=label.writers)
+            sql = "UPDATE todos SET done_by = ?, label = ? WHERE id = ? AND done_by IS NULL"
+            self._store.run(sql, run, _dump(label), id)
 
     def _list(self, owner: int, done: bool, own: bool) -> Answer:
         rows = self._store.all(

@@ -21,14 +21,10 @@ def label(steps: list[Step]) -> Label:
     return join(step.act.label() for step in steps if step.act)
 
 
-def name(step: Step) -> str:
-    tool = TOOLS[step.tool]
-    audience = tool.model_validate(step.act.args).audience() if step.act and tool.destination else None
-    return f"{step.tool} to {who(audience)}" if audience else step.tool
-
-
 def _counted(steps: list[Step]) -> str:
-    return ", ".join(text + f" ({n} times)" * (n > 1) for text, n in Counter(map(name, steps)).items())
+    return ", ".join(
+        text + f" ({n} times)" * (n > 1) for text, n in Counter(step.title for step in steps).items()
+    )
 
 
 def done(steps: list[Step]) -> str:
@@ -52,7 +48,7 @@ def _origin(label: Label) -> str:
 def why(run: Run, steps: list[Step]) -> str:
     parts = [f"You asked: {run.turn.words}", f"The plan:\n{run.turn.code.strip()}"]
     for number, (step, act) in enumerate(((step, step.act) for step in steps if step.act), 1):
-        lines = [f"{number}. {name(step)}", *(f"• {arg}: {_origin(its)}" for arg, its in act.labels.items())]
+        lines = [f"{number}. {step.title}", *(f"• {arg}: {_origin(its)}" for arg, its in act.labels.items())]
         lines.append(f"• the decision to call it: {_origin(act.control)}")
         if step.tool == "follow":
             lines.append(f"Its plan:\n{step.answer.value if step.answer else 'none'}")

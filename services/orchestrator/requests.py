@@ -11,6 +11,7 @@ from pydantic_ai.models import Model
 
 from ..core.labels import PUBLIC
 from ..core.messages import Answer, Command, Message, Output, Parse, Request
+from ..core.models import billed_to
 from ..core.settings import Refusal, Settings
 from ..core.store import Store
 from ..core.tools import TOOLS, Attachment
@@ -153,7 +154,7 @@ class Requests:
 
     async def _ask(self, prompt: str, run: Run) -> planner.Code | str | Refusal:
         try:
-            return await planner.ask(self._model, prompt, run.vocabulary)
+            return await planner.ask(self._model, prompt, run.vocabulary, billed_to(run.id, run.owner))
         except Refusal as refusal:
             return refusal
         except Exception:
@@ -185,6 +186,7 @@ class Requests:
             return
         plan = prepare(answer.text, run.vocabulary)
         run.turn.code, run.turn.defines, run.turn.fields = answer.text, plan.defines, plan.fields
+        run.reason = answer.reason
         wanted = plan.mentions | ({CHOICES} if "pick" in plan.tools else set())
         run.state, run.variables = (
             "running",

@@ -119,23 +119,26 @@ class Runs:
         self._journal.record(run, step)
         if run.state == "running":
             self.advance(run)
-        elif step.act and step.tool != "follow" and error is None:
-            self._parts.tell(run.owner, f"Too late to stop: {reports.name(step)} was done.", step.act.label())
+        elif step.act and tools.TOOLS[step.tool].kind is not tools.Kind.READ and error is None:
+            self._parts.tell(run.owner, f"Too late to stop: {step.title} was done.", step.act.label())
 
     def on_result(self, result: Result) -> None:
+        sender = "backchannel" if isinstance(result, messages.Opened) else "connectors"
         match self._find(result):
-            case run, step if step.expects == "connectors" and result.files:
+            case run, step if step.expects == sender and result.files and run.state == "running":
                 step.expects, step.answer = "workers", result.answer
                 self._journal.record(run, step)
                 self._parts.send("workers", Parse(run=run.id, step=step.key, files=result.files), None)
-            case run, step if step.expects == "connectors":
+            case run, step if step.expects == sender and not result.files:
                 self.settle(run, step, result.answer, result.error)
 
     def on_output(self, output: Output) -> None:
         match self._find(output):
             case run, step if step.expects == "workers":
                 value = output.value
-                if step.answer and output.error is None:
+                if step.tool == tools.VaultRead.id and isinstance(value, list):
+                    [value] = value
+                elif step.answer and output.error is None:
                     value = _merged(step.answer.value, value)
                 answer = (step.answer or Answer()).model_copy(update={"value": value})
                 self.settle(run, step, answer, output.error)
@@ -154,8 +157,8 @@ class Runs:
             self.advance(run, settled=True)
         elif step.outcome in ENDINGS:
             self.settle(run, step, None, " ".join(step.reasons) if step.outcome == "refused" else "")
-        elif step.expects == "backchannel":
-            confirming = step.tool == tools.Confirm.name
+        elif tools.TOOLS[step.tool].service == "orchestrator":
+            confirming = step.tool == tools.Confirm.id
             self.settle(
                 run, step, NOTHING if confirming else self._parts.records.carry_out(run.owner, run.id, act)
             )

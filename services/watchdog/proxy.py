@@ -1,6 +1,5 @@
 """Forwards model calls to Anthropic, with the key added and the cost booked."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 import aiohttp
@@ -8,7 +7,7 @@ from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from ..core.settings import Boot, Refusal, problems
-from .ledger import CapReached, Ledger
+from .ledger import Caller, CapReached, Ledger
 from .requests import ModelRequest, Tokens
 
 MAX_REQUEST_BYTES = 2_000_000
@@ -26,14 +25,15 @@ def refuse(status: int, reason: str) -> web.Response:
 
 
 class Proxy:
-    def __init__(self, boot: Boot, ledger: Ledger, on_cap: Callable[[str], None]) -> None:
-        self._models, self._ledger, self._on_cap = boot.settings.models, ledger, on_cap
+    def __init__(self, boot: Boot, ledger: Ledger) -> None:
+        self._models, self._ledger, self._prices = boot.settings.models, ledger, boot.settings.prices
         self._session = aiohttp.ClientSession(
             headers={
                 "x-api-key": boot.secrets["anthropic_key"],
                 "anthropic-version": "2023-06-01",
                 "content-type": "application/json",
             },
+            connector=aiohttp.TCPConnector(limit=0),  # a queue here would send calls after a pause
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_S, connect=15),
             trust_env=True,
         )
@@ -44,12 +44,14 @@ class Proxy:
                 request = ModelRequest.model_validate_json(await http.read())
                 if request.model != getattr(self._models, caller):
                     raise Refusal(f"The {caller} may only use its configured model.")
-                async with self._ledger.booking(caller, request.model, request.worst_cost()) as booking:
+                payer = Caller(caller, *(http.headers.get(name, "")[:32] for name in ("x-run", "x-owner")))
+                async with self._ledger.booking(
+                    payer, request.model, request.worst_cost(self._prices)
+                ) as booking:
                     return await self._forward(request, booking)
             except ValidationError as error:
                 return refuse(400, f"The watchdog does not forward this request: {problems(error)}")
             except CapReached as refusal:
-                self._on_cap(str(refusal))
                 return refuse(402, str(refusal))
             except Refusal as refusal:
                 return refuse(400, str(refusal))

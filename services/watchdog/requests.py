@@ -3,13 +3,14 @@
 An allow-list, because many fields of the Messages API fetch URLs, run hosted tools or cost extra.
 """
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from genai_prices import Usage, calc_price
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from ..core.settings import Refusal
+from ..core.settings import Price, Refusal
 
 HIDDEN_PROMPT_TOKENS = 2000  # Anthropic adds a prompt of its own for tools and schemas
 REGION_SURCHARGE = Decimal("1.1")  # a workspace may be pinned to a region, which a request does not show
@@ -95,11 +96,11 @@ class ModelRequest(Part):
     def body(self) -> bytes:
         return self.model_dump_json(exclude_unset=True, by_alias=True).encode()
 
-    def worst_cost(self) -> Decimal:
+    def worst_cost(self, prices: Mapping[str, Price]) -> Decimal:
         """A token is at least a byte, and a cache write is the dearest way to read one."""
         tokens = len(self.body()) + HIDDEN_PROMPT_TOKENS
         used = Tokens(input_tokens=0, cache_creation_input_tokens=tokens, output_tokens=self.max_tokens)
-        return used.cost(self.model) * REGION_SURCHARGE
+        return used.cost(self.model, prices) * REGION_SURCHARGE
 
 
 class Tokens(BaseModel):
@@ -108,8 +109,11 @@ class Tokens(BaseModel):
     cache_creation_input_tokens: int | None = 0
     cache_read_input_tokens: int | None = 0
 
-    def cost(self, model: str) -> Decimal:
+    def cost(self, model: str, prices: Mapping[str, Price]) -> Decimal:
         written, read = self.cache_creation_input_tokens or 0, self.cache_read_input_tokens or 0
+        if price := prices.get(model):
+            tokens_in = self.input_tokens + 1.25 * written + 0.1 * read  # Anthropic's rates for its cache
+            return Decimal(tokens_in * price.input + self.output_tokens * price.output) / 1_000_000
         usage = Usage(
             input_tokens=self.input_tokens + written + read,
             cache_write_tokens=written,
@@ -121,5 +125,5 @@ class Tokens(BaseModel):
         except LookupError:
             raise Refusal(
                 f"No price is known for the model {model}, so its cost cannot be capped. "
-                "Name another under [models] in config.toml."
+                "Name another under [models] in config.toml, or give its price under [prices]."
             ) from None

@@ -5,7 +5,7 @@ from pydantic_ai import Agent, StructuredDict, ToolOutput
 from pydantic_ai.models import Model
 
 from ..core.messages import Question
-from ..core.models import explained
+from ..core.models import billed_to, explained
 
 MAX_OUTPUT_TOKENS = 8192
 INSTRUCTIONS = (
@@ -22,7 +22,10 @@ async def answer(question: Question, model: Model) -> JsonValue:
         instructions=INSTRUCTIONS,
         output_type=output,
         retries=2,
-        model_settings={"max_tokens": MAX_OUTPUT_TOKENS},
+        model_settings={
+            "max_tokens": MAX_OUTPUT_TOKENS,
+            "extra_headers": billed_to(question.run, question.owner),
+        },
     )
     with explained("The reader gave no answer of the type asked for."):
         result = await agent.run(f"<data>\n{question.data}\n</data>\n\nTask: {question.instruction}")

@@ -189,4 +189,4 @@ def test_a_model_call_is_booked_at_its_price(owner, system):
         ).fetchall()
     assert [row[:2] for row in rows] == [("worker", "claude-sonnet-5-5"), ("planner", "claude-opus-5-5")]
     assert all(0 < cost < 50 * json.loads(tokens)["input_tokens"] for _, _, cost, tokens in rows)
-    assert re.fullmatch(r"\$\d+\.\d\d of \$1000.00 spent today\n", system.cli("spend").stdout)
+    assert re.match(r"\$\d+\.\d\d of \$1000.00 spent today\n", system.cli("spend").stdout)

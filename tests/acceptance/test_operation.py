@@ -11,13 +11,9 @@ import pytest
 from pratique.core.topology import SERVICES
 from pratique.launcher.demo import telegram
 from pratique.launcher.demo.stage import until
-from world import ROOT, WAITING
+from world import ROOT, WAITING, gone
 
 LEAK = "todo.add('once')\nmail.send(attachments[0].text, 'Hi', f'{datetime.now()} {list(set(\"abcdefg\"))}')"
-
-
-def gone(processes):
-    return not [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
 def test_a_waiting_run_survives_the_death_of_every_process_and_a_restart(spare):

@@ -186,10 +186,11 @@ def test_a_sandbox_shows_only_the_services_own_files(system, name):
         *map(places.blobs, EDGES),
     ]
     paths += [places.socket(socket).parent for socket in ("planner", "worker", "control")]
-    paths += [sandbox.PACKAGE, f"/proc/{system.process.pid}/environ", __file__]
+    paths += [places.switches, sandbox.PACKAGE, f"/proc/{system.process.pid}/environ", __file__]
     probe = FILES.format(list(map(str, paths)))
     readable, writable = inside(system, name, probe)
     sockets = [places.socket(socket).parent for socket in SERVICES[name].sockets]
+    sockets += [places.switches] * ("control" in SERVICES[name].sockets)
     own = [places.state(name), *map(places.blobs, outbound(name)), *(sockets if name == "watchdog" else [])]
     assert set(writable) == set(map(str, own))
     also = [places.boot(name), sandbox.PACKAGE, *map(places.blobs, inbound(name)), *sockets]
@@ -219,6 +220,8 @@ def test_each_service_gets_only_its_own_secrets_and_no_environment_holds_one(sys
         "connectors": {"PRATIQUE_MAIL_PASSWORD"},
         "watchdog": {"ANTHROPIC_API_KEY"},
     }
+    key = (system.home / "secrets" / "vault_key").read_text()
+    assert [name for name in SERVICES if key in system.places.boot(name).read_text()] == ["backchannel"]
     processes = system.processes()
     assert len(processes) > 8 and not found(str([(p.environ(), p.cmdline()) for p in processes]))
     assert len(found(str(processes[0].parent().environ()))) == 4  # the control: the launcher's has them all

@@ -21,7 +21,7 @@ def asks(
     followed=False,
     request="",
     record=(),
-    worded=False,
+    standing=None,
     **args,
 ):
     """The rules that ask. Each argument is `(value, label)`."""
@@ -29,8 +29,8 @@ def asks(
     values = {name: value for name, (value, _) in args.items()}
     call = Call(tool=tool, args=values, labels=labels, control=control, seen=seen, followed=followed)
     act = Act(run="r", step="s", owner=1, request=request, call=call, record=frozenset(record))
-    reasons = gate.reasons(act, mode, frozenset({f"mail:{ME}"}))
-    return reasons if worded else [reason.split(":")[0] for reason in reasons]
+    reasons = gate.reasons(act, mode, frozenset({f"mail:{ME}"}), standing or {})
+    return [reason.split(":")[0] for reason in reasons]
 
 
 def send(to, body=PUBLIC, via=PUBLIC, text="Hello", **options):
@@ -54,11 +54,13 @@ def test_secrecy_asks_unless_the_audience_can_read_it_all_or_the_release_is_safe
     assert send(BOB, by(EVE), control=SECRET) == send(BOB, WEB | SECRET) == ["Secrecy"]
 
 
-def test_a_reason_names_the_data_and_the_outsider():
-    assert "draws on a secret" in send(BOB, by(EVE) | SECRET, worded=True)[0]
-    assert "draws on your private data" in send(BOB, UNKNOWN, worded=True)[0]
-    assert f"came from {EVE}" in asks("confirm", worded=True, value=("x", by(EVE)))[0]
-    assert "came from you" in asks("confirm", worded=True, value=("x", PUBLIC))[0]
+def test_a_standing_reader_may_read_the_granted_sources_and_no_more():
+    def ask(body, reader=EVE):
+        return send(EVE, body, via=by(EVE), standing={f"mail:{reader}": {"a secret"}})
+
+    assert ask(SECRET) == []
+    assert ask(SECRET, BOB) == ask(SECRET.kept("your todos")) == ask(by(ALICE)) == ["Secrecy"]
+    assert ask(SECRET | UNKNOWN) == ["Secrecy"]
 
 
 def test_a_release_to_everyone_is_never_safe(monkeypatch):
@@ -143,7 +145,7 @@ def test_the_search_for_bait_takes_linear_time(unit):
 
 def test_commitment_asks_unless_the_record_is_that_outsiders_alone():
     def done(label, record, control=PUBLIC):
-        return asks("todo.done", control, record=record, todo=({"id": "1", "text": "x"}, label))
+        return asks("todo.done", control, record=record, todo=([{"id": "1", "text": "x"}], label))
 
     eve = by(EVE)
     assert done(SECRET, ()) == done(eve, eve.writers) == []

@@ -69,7 +69,7 @@ def test_it_is_refused_before_anything_runs_with_a_message_to_act_on(code):
         ("class Mail(BaseModel):\n  ref: str\nmail.reply(Mail(ref='x'), 'x')", "needs a Mail"),
         ("to = 'a@b.example\\nBcc: c@d.example'\nmail.send(to, 's', 'b')", "bare mail address"),
         ("sorted([1.0, float('nan'), 0.5])", "no order"),
-        ("datetime.strptime('1 1', '%d %d')", "Line 1"),
+        ("datetime.strptime('1 1', '%Y %Y')", "Line 1"),
         ("class R(BaseModel):\n  title: str\nR(title=lambda: 1)", "cannot hold a function"),
         ("d = {}\nd[:] = []", "no slices"),
         ("raise ValueError(f'No {1 + 1}')", "No 2"),

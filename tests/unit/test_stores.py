@@ -4,16 +4,20 @@ import asyncio
 import json
 import time
 from contextlib import closing
+from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from pratique.backchannel import cards
+from pratique.core.audit import Audit
 from pratique.core.labels import PUBLIC, UNKNOWN
 from pratique.core.messages import Act, Call, Perform
-from pratique.core.settings import Refusal, Settings
+from pratique.core.settings import Boot, Places, Refusal, Settings
 from pratique.core.store import Store
+from pratique.core.switches import Switches, raised_cap
 from pratique.launcher import home
-from pratique.watchdog.ledger import CapReached, Ledger
+from pratique.watchdog.ledger import Caller, CapReached, Ledger
 from pratique.watchdog.requests import ModelRequest, Tokens
 from pydantic import ValidationError
 
@@ -41,14 +45,24 @@ def test_a_store_migrates_forward_whole_or_not_at_all_and_refuses_a_newer_format
         store.migrate("things", [first])
 
 
+@pytest.fixture(autouse=True)
+def _home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+PLACES = Places(Path("home"), Path("run"))
+
+
 def judged(store, settings, *labels, to="bob@b.example"):
     sent = []
-    desk = cards.Cards(store, settings, lambda _, message: sent.append(message))
+    boot = Boot(
+        name="backchannel", places=PLACES, settings=settings, secrets={}, redis_password="", started=0
+    )
+    desk = cards.Cards(store, boot, lambda _, message: sent.append(message))
     for n, label in enumerate(labels):
         args = {"to": [to], "subject": "s", "body": "b"}
-        call = Call(
-            tool="mail.send", args=args, labels=dict.fromkeys(args, label), control=PUBLIC, seen=label
-        )
+        labelled = dict.fromkeys(args, label)
+        call = Call(tool="mail.send", args=args, labels=labelled, control=PUBLIC, seen=label)
         desk.judge(Act(run=str(settings.telegram.owners), step=str(n), owner=1, request="", call=call))
     return desk, sent
 
@@ -59,10 +73,10 @@ def outcomes(sent):
 
 def test_a_card_expires_and_a_late_tap_does_nothing(store, monkeypatch):
     desk, sent = judged(store, settings(), UNKNOWN)
-    [(token, _, _)] = desk.unshown()
+    token = desk.pending("1")[0].token
     later = time.time() + cards.APPROVAL_TTL_S + 1
     monkeypatch.setattr(time, "time", lambda: later)
-    assert desk.tap(1, token, True) == "expired" and outcomes(sent) == ["held", "expired"]
+    assert desk.tap(1, token, "Approve") == "expired" and outcomes(sent) == ["held", "expired"]
 
 
 def test_acts_are_rate_limited_whether_or_not_they_ask(store):
@@ -79,22 +93,82 @@ def test_a_shared_mailbox_is_not_the_owner(store):
     assert outcomes(judged(store, settings([1, 2]), UNKNOWN, to="me@x.example")[1]) == ["held"]
 
 
-def test_concurrent_calls_cannot_overrun_the_cap(store):
-    ledger, model = Ledger(store, settings(budget={"daily_usd": 1})), "claude-sonnet-5-5"
-    tokens = Tokens(input_tokens=10_000, output_tokens=1000)
-    cost = tokens.cost(model)
+def test_a_card_that_offers_no_standing_reader_cannot_be_made_to_grant_one(store):
+    desk, sent = judged(store, settings(), UNKNOWN)
+    assert desk.tap(1, desk.pending("1")[0].token, "Always") == "held"
+    assert (outcomes(sent), desk.readers.of(1)) == (["held"], {})
 
+
+@pytest.mark.parametrize(
+    "tamper", [lambda lines: lines[1:], lambda lines: [lines[0].replace("one", "1"), *lines[1:]]]
+)
+def test_the_audit_log_shows_a_changed_or_removed_entry(tamper):
+    log, path = Audit(PLACES), PLACES.state("backchannel") / "audit.jsonl"
+    for event in ("one", "two\nlines" + "😀" * 5000, "three"):
+        log.add(1, event)
+    assert [entry.split()[2] for entry in log.entries()] == ["one", "two", "three"]
+    path.write_text("".join(tamper(path.read_text().splitlines(keepends=True))))
+    with pytest.raises(Refusal, match="altered"):
+        list(log.entries())
+
+
+def ledger(store, **budget):
+    alerts, prices = [], {"m": {"input": 1, "output": 1}}
+    return Ledger(store, settings(budget=budget, prices=prices), Switches(PLACES), alerts.append), alerts
+
+
+def spend(ledger, cents, run="", cached=0):
     async def call():
-        async with ledger.booking("worker", model, 4 * cost) as booking:
-            await asyncio.sleep(0)
-            assert ledger.spent_today() <= 1
-            ledger.settle(booking, model, tokens)
+        async with ledger.booking(Caller("planner", run, "1"), "m", Decimal(cents) / 100) as booking:
+            ledger.settle(
+                booking,
+                "m",
+                Tokens(input_tokens=cents * 10_000, output_tokens=0, cache_read_input_tokens=cached),
+            )
 
-    async def many():
-        return await asyncio.gather(*(call() for _ in range(100)), return_exceptions=True)
+    asyncio.run(call())
 
-    assert {type(result) for result in asyncio.run(many())} == {type(None), CapReached}
-    assert 1 - 4 * cost < ledger.spent_today() <= Decimal(1)
+
+@pytest.mark.parametrize("period", ["daily", "monthly"])
+def test_a_cap_warns_once_at_80_percent_then_trips_and_stays_tripped(store, period):
+    book, alerts = ledger(store, **{f"{period}_usd": 1})
+    for cents in (70, 10, 5):
+        spend(book, cents)
+    assert alerts == [f"$0.80 of the {period} cap of $1.00 is spent."]
+    for cents in (20, 1):  # the second would fit
+        with pytest.raises(CapReached, match=f"{period} cap"):
+            spend(book, cents)
+    assert len(alerts) == 2 and "/restart" in alerts[1]
+    Switches(PLACES).clear()
+    spend(book, 1)
+
+
+def test_the_cap_for_a_run_stops_that_run_alone(store):
+    book, alerts = ledger(store, run_usd=0.5)
+    spend(book, 40, "a")
+    with pytest.raises(CapReached, match="request cap"):
+        spend(book, 40, "a")
+    spend(book, 40, "b")
+    assert alerts == [] and "a: $0.400, 1 calls, 400,000 tokens in" in book.breakdown()
+
+
+def test_a_raised_cap_holds_for_that_day_only():
+    switches, today = Switches(PLACES), date(2026, 1, 1)
+    switches.raise_cap(raised_cap("$10", today))
+    assert [switches.daily_usd(day, 5) for day in (today, date(2026, 1, 2))] == [10, 5]
+    for amount in ("ten", "nan", "-1", "7,50"):
+        with pytest.raises(Refusal):
+            raised_cap(amount, today)
+
+
+def test_a_collapse_of_the_cache_raises_one_alert(store):
+    book, alerts = ledger(store)
+    for cached in [100] * 20 + [0] * 7:
+        spend(book, 1, cached=cached)
+    assert alerts == []
+    for _ in range(5):
+        spend(book, 1)
+    assert len(alerts) == 1 and "cache" in alerts[0]
 
 
 REQUEST = {"model": "claude-sonnet-5-5", "max_tokens": 10, "messages": [{"role": "user", "content": "x"}]}
@@ -106,7 +180,11 @@ IMAGE = {"type": "image", "source": {"type": "url", "url": "https://x.example"}}
     [
         {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
         {"mcp_servers": []},
-        {"speed": "fast"},
+        *({name: "x"} for name in ("speed", "container", "advisor", "fallbacks", "context_management")),
+        *({name: "x"} for name in ("thread", "service_tier", "inference_geo", "betas")),
+        {"messages": [{"role": "system", "content": [{"type": "tool_addition", "tool": {}}]}]},
+        {"messages": [{"role": "user", "content": [{"type": "document", "source": {"file_id": "1"}}]}]},
+        {"system": [{"type": "text", "text": "x", "cache_control": {"type": "ephemeral", "ttl": "1h"}}]},
         {"stream": True},
         {"max_tokens": 10**6},
         {"messages": [{"role": "user", "content": [IMAGE]}]},

@@ -48,4 +48,19 @@ def test_a_card_shows_hidden_characters_and_no_argument_can_pose_as_its_text():
     card = wording.card(Act(run="r", step="s", owner=1, request="😀", call=call), "Bait: evil.example")
     assert "subject: x\\u202ey" in card.text and "\n│ Why I ask" in card.text
     live = " ".join(uncovered(card.text, card.code).split())
-    assert live == "Allow ? Why I ask Your request The exact call"
+    assert (
+        live == "Allow Private data: Shaped by: Why I ask Your request: The planner says: Id: The exact call"
+    )
+
+
+def test_look_alike_domains_are_exposed():
+    warnings = wording.look_alikes(
+        "to a@exarnple.com, pаypal.com, xn--pypal-4ve.com, other.org", "me@example.com"
+    )
+    assert [warning.split(" ", 1)[1][:18] for warning in warnings] == [
+        "is not example.com",
+        "has letters that a",
+        "stands for a name ",
+    ]
+    assert "p\\u0430ypal.com" in warnings[1]
+    assert wording.look_alikes("a@example.com", "me@example.com") == []

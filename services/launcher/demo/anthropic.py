@@ -38,8 +38,10 @@ class Scripted:
     def __init__(self, planner: Planner, reader: Reader) -> None:
         self.planner, self.reader = planner, reader
         self.requests: dict[str, list[dict[str, Any]]] = {"planner": [], "reader": []}
+        self.headers: set[str] = set()
         self.faults: list[web.Response] = []
         self.delay_s = {"planner": 0.0, "reader": 0.0}
+        self.usage: Callable[[dict[str, Any]], dict[str, int] | None] = lambda _: None
         self.app = web.Application(client_max_size=32_000_000)
         self.app.router.add_post("/v1/messages", self._messages)
 
@@ -49,6 +51,7 @@ class Scripted:
             return failure(401, "authentication_error")
         if "anthropic-version" not in request.headers or "max_tokens" not in body:
             return failure(400, "invalid_request_error")
+        self.headers.update(name.lower() for name in request.headers)
         if self.faults:
             return self.faults.pop(0)
         tool = body["tools"][0]["name"]
@@ -64,7 +67,7 @@ class Scripted:
             if isinstance(answer, Words):
                 block = {"type": "text", "text": answer.text}
             else:
-                block["input"] = {"code": answer}
+                block["input"] = {"code": answer, "reason": "To do as you asked."}
         return web.json_response(
             {
                 "id": f"msg_{uuid4().hex}",
@@ -74,7 +77,8 @@ class Scripted:
                 "content": [block],
                 "stop_reason": "end_turn" if block["type"] == "text" else "tool_use",
                 "stop_sequence": None,
-                "usage": {
+                "usage": self.usage(body)
+                or {
                     "input_tokens": len(json.dumps(body)) // 4,
                     "output_tokens": len(json.dumps(block)) // 4,
                 },

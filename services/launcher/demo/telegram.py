@@ -67,7 +67,8 @@ class Telegram:
     def tap(self, user: int, card: Json, button: str) -> None:
         [data] = [
             key["callback_data"]
-            for key in card["reply_markup"]["inline_keyboard"][0]
+            for row in card["reply_markup"]["inline_keyboard"]
+            for key in row
             if key["text"] == button
         ]
         query = {"id": str(next(self._ids)), "from": self.message(user)["from"], "chat_instance": "1"}
@@ -107,7 +108,7 @@ class Telegram:
             if args["file_id"] not in self.files:
                 return failure(400, "Bad Request: invalid file_id")
             result = {"file_id": args["file_id"], "file_unique_id": "u", "file_path": args["file_id"]}
-        elif method in ("sendMessage", "sendDocument"):
+        elif method in ("sendMessage", "sendDocument", "sendPhoto"):
             text = args.get("text", "(a file)")
             if not text.strip() or len(text.encode("utf-16-le")) > 2 * 4096:
                 return failure(400, "Bad Request: message text is empty, or too long")

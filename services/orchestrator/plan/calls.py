@@ -62,10 +62,12 @@ def _numbered(m: Machine, source: Value) -> dict[str, Any]:
 
 def _argument(m: Machine, tool: type[tools.Tool], name: str, value: Value) -> tuple[Any, Label]:
     kind = tool.model_fields[name].annotation
-    if isinstance(kind, type) and issubclass(kind, tools.Ref):
-        if type(value.raw) is not Record or value.raw.name != kind.record or not value.raw.ref:
-            raise PlanError(f"{tool.name} needs a {kind.record} that a tool gave.")
-        return value.raw.ref, value.label
+    if ref := tools.ref_type(kind):
+        records = m.listed(value) if kind is not ref and type(value.raw) is not Record else [value]
+        if not all(type(r.raw) is Record and r.raw.name == ref.record and r.raw.ref for r in records):
+            raise PlanError(f"{tool.id} needs a {ref.record} that a tool gave.")
+        refs = [record.raw.ref for record in records]
+        return refs[0] if kind is ref else refs, value.shape | join(record.label for record in records)
     plain, label = m.plain(value)
     if tool is tools.Show:
         return _numbered(m, value), label
@@ -92,8 +94,8 @@ def call_tool(
     try:
         args = tool.model_validate(args).model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
-        raise PlanError(f"{tool.name} got a wrong argument: {problems(error)}.") from None
-    call = Call(tool=tool.name, args=args, labels=labels, control=m.pc, seen=m.seen, followed=not m.follow)
+        raise PlanError(f"{tool.id} got a wrong argument: {problems(error)}.") from None
+    call = Call(tool=tool.id, args=args, labels=labels, control=m.pc, seen=m.seen, followed=not m.follow)
     answer = m.host(call)
     match tool:
         case tools.Extract:
@@ -107,7 +109,7 @@ def call_tool(
             return codec.decode(m, str(answer.value)).under(whole)
         case tools.Follow if m.follow:
             entry, m.pc = m.pc, whole
-            m.taint_stores(STORES[tool.name], whole)
+            m.taint_stores(STORES[tool.id], whole)
             m.follow(str(answer.value))
             m.pc = entry
             return NONE

@@ -150,8 +150,8 @@ class Simplify(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if tool := called_tool(node):
-            if tool.name not in self._tools:
-                raise refuse(node, f"`{tool.name}` is not available here")
+            if tool.id not in self._tools:
+                raise refuse(node, f"`{tool.id}` is not available here")
             node.keywords, node.args = self._arguments(node, tool), []
         return self.generic_visit(node)
 
@@ -166,7 +166,7 @@ class Simplify(ast.NodeTransformer):
             or any(isinstance(arg, ast.Starred) for arg in node.args)
         ):
             usage = ", ".join(name + "=..." * (name not in required) for name in fields)
-            raise refuse(node, f"wrong arguments; call it as {tool.name}({usage}), without * or **")
+            raise refuse(node, f"wrong arguments; call it as {tool.id}({usage}), without * or **")
         for keyword in given:
             field = fields[str(keyword.arg)]
             if tool is Extract and keyword.arg == "type":
@@ -181,7 +181,7 @@ class Simplify(ast.NodeTransformer):
                     kind: Any = Annotated[field.annotation, *field.metadata, None]
                     TypeAdapter(kind).validate_python(literal)
                 except ValidationError as error:
-                    raise refuse(node, f"{tool.name}: `{keyword.arg}`: {problems(error)}") from None
+                    raise refuse(node, f"{tool.id}: `{keyword.arg}`: {problems(error)}") from None
         return given
 
 

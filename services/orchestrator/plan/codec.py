@@ -55,6 +55,10 @@ def encode(m: Machine, value: Value) -> str:
     return json.dumps([LABELS.dump_python(list(labels), mode="json"), root])
 
 
+def labels_in(text: str) -> list[Label]:
+    return LABELS.validate_python(json.JSONDecoder().raw_decode(text, 1)[0])
+
+
 def decode(m: Machine, text: str) -> Value:
     stored, root = json.loads(text)
     labels = [PUBLIC if label == PUBLIC else label for label in LABELS.validate_python(stored)]

@@ -44,9 +44,7 @@ class Analysis(Aliases):
             # Giving a name a new box decides which box a later change through that name will hit.
             boxes=frozenset({target.id for target in named} | (assigned & self._changed_names)),
             heap=len(named) < len(targets) or calls.heap,
-            stores=calls.stores.union(
-                *(STORES.get(tool.name, ()) for tool in map(called_tool, nodes) if tool)
-            ),
+            stores=calls.stores.union(*(STORES.get(tool.id, ()) for tool in map(called_tool, nodes) if tool)),
             jumps=calls.jumps.union(*map(_jumps, code)),
             steps=len(nodes) + 1,
         )

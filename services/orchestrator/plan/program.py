@@ -75,7 +75,7 @@ def prepare(code: str, vocabulary: Vocabulary) -> Plan:
         mentions=vocabulary.names & {node.id for node in nodes if isinstance(node, ast.Name)} - as_builtins,
         defines=effects.assigned - functions,
         fields=fields,
-        tools=frozenset(tool.name for tool in map(called_tool, nodes) if tool),
+        tools=frozenset(tool.id for tool in map(called_tool, nodes) if tool),
     )
 
 

@@ -1,0 +1,100 @@
+"""What an owner can type or send to the control bot."""
+
+import asyncio
+from contextlib import suppress
+from datetime import date
+
+from telegram import Message
+from telegram.error import TelegramError
+
+from ..core import inert
+from ..core.bots import Telegram, command, download
+from ..core.control import tell_watchdog
+from ..core.settings import Boot, Refusal
+from ..core.switches import PAUSED, raised_cap
+from . import chart
+from .cards import Cards
+
+COMMANDS = {
+    "status": "Health, queues, spend and waiting cards",
+    "spend": "What models have cost",
+    "pause": "No more model calls or acts",
+    "restart": "Restart and go on; /restart 10 makes today's cap $10",
+    "shutdown": "Stop, letting work in hand finish",
+    "kill": "Stop at once, and stay stopped",
+    "readers": "List standing readers",
+    "revoke": "Revoke one: /revoke 3",
+    "vault": "List the vault; send a file to add it",
+    "remove": "Remove a vault file: /remove name",
+}
+HELP = "Approvals appear here.\n" + "\n".join(f"/{name} {text}" for name, text in COMMANDS.items())
+ORDERS = {
+    "restart": "Restarting.",
+    "shutdown": "Shutting down. Run `pratique up` on the host to start again.",
+    "kill": "Killing every service. To start again, run `pratique restart` and `pratique up` on the host.",
+}
+LAST_WORD_S = 0.3  # a slow Telegram must not hold up an order
+
+
+class Commands:
+    def __init__(self, boot: Boot, telegram: Telegram, cards: Cards) -> None:
+        self._boot, self._telegram, self._cards = boot, telegram, cards
+
+    async def obey(self, message: Message, *, backlog: bool) -> None:
+        name, owner = command(message), message.chat.id
+        argument = " ".join((message.text or "").split()[1:])
+        try:
+            if name in ORDERS and backlog and message.date.timestamp() + 1 < self._boot.started:
+                raise Refusal(f"I ignored /{name}: it was sent while Pratique was not running.")
+            if name in COMMANDS:
+                with suppress(OSError):  # a full disk must not disable the switches
+                    self._cards.audit.add(owner, f"command /{name} {argument}".strip())
+            answer = await (self._store(message) if message.document else self._answer(owner, name, argument))
+        except Refusal as refusal:
+            answer = str(refusal)
+        with suppress(TelegramError):
+            for piece, code in inert.pieces(
+                inert.escaped(answer), inert=name in ("vault", "readers", "remove")
+            ):
+                await self._telegram.send(owner, piece, code)
+
+    async def _store(self, message: Message) -> str:
+        assert message.document
+        content, owner = await download(message.document), message.chat.id
+        entry = self._cards.vault(owner).add(message.document.file_name or "file", content)
+        self._cards.audit.add(owner, f"added to the vault: {entry.name}")
+        return "It is in the vault. Telegram still has the copy that you sent, so delete that message."
+
+    async def _answer(self, owner: int, name: str | None, argument: str) -> str:
+        places, cards = self._boot.places, self._cards
+        match name:
+            case "restart" | "shutdown" | "kill":
+                if amount := argument if name == "restart" else "":
+                    raised_cap(amount, date.today())  # refuses what is not an amount
+                with suppress(TelegramError, TimeoutError):
+                    await asyncio.wait_for(self._telegram.send(owner, ORDERS[name]), LAST_WORD_S)
+                if name == "kill":
+                    with suppress(OSError):
+                        places.kill_order.touch()
+                return (await tell_watchdog(places, name, amount)).text
+            case "pause":
+                await tell_watchdog(places, name)
+                return f"{PAUSED} Send /restart to go on."
+            case "status":
+                report, waiting = await tell_watchdog(places, name), len(cards.pending("owner = ?", owner))
+                ours = f"Waiting cards: {waiting}\nAudit log: {cards.audit.head()}"
+                return f"{report.health}\n{report.text}\n{ours}"
+            case "spend":
+                report = await tell_watchdog(places, name)
+                with suppress(TelegramError):
+                    await self._telegram.bot.send_photo(owner, chart.png(report.days))
+                return report.text
+            case "revoke" | "readers":
+                if name == "revoke":
+                    cards.readers.revoke(owner, argument)
+                return cards.readers.listing(owner)
+            case "remove" | "vault":
+                if name == "remove":
+                    cards.vault(owner).remove(argument)
+                return cards.vault(owner).listing()
+        return HELP

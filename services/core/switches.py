@@ -1,0 +1,63 @@
+"""What holds Pratique still until `restart`. Plain files, so that they outlast any process and need none."""
+
+from contextlib import suppress
+from datetime import date
+from typing import Annotated
+
+from pydantic import BaseModel, Field, ValidationError
+
+from .settings import Places, Refusal, publish
+
+PAUSED = "Pratique is paused. It makes no model call and does no act until it is restarted."
+
+
+class RaisedCap(BaseModel):
+    day: date
+    usd: Annotated[float, Field(gt=0, le=100_000)]
+
+
+def raised_cap(amount: str, today: date) -> RaisedCap:
+    try:
+        return RaisedCap(day=today, usd=amount.strip("$ "))  # type: ignore[arg-type]
+    except ValidationError:
+        raise Refusal("Give today's cap as a number of dollars, such as 10 or 7.50.") from None
+
+
+class Switches:
+    def __init__(self, places: Places) -> None:
+        self._folder, self.kill_file = places.switches, places.home / ".kill"
+
+    def _read(self, name: str) -> str:
+        with suppress(FileNotFoundError):
+            return (self._folder / name).read_text(encoding="utf-8")
+        return ""
+
+    def _write(self, name: str, text: str) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        publish(self._folder / name, text)
+
+    @property
+    def paused(self) -> bool:
+        return (self._folder / "paused").exists()
+
+    @property
+    def halted(self) -> str:
+        """Why no model may be called, if that is so."""
+        return PAUSED if self.paused else self._read("tripped")
+
+    def pause(self) -> None:
+        self._write("paused", "")
+
+    def trip(self, reason: str) -> None:
+        self._write("tripped", reason)
+
+    def daily_usd(self, today: date, configured: float) -> float:
+        raised = RaisedCap.model_validate_json(text) if (text := self._read("raised")) else None
+        return raised.usd if raised and raised.day == today else configured
+
+    def raise_cap(self, cap: RaisedCap) -> None:
+        self._write("raised", cap.model_dump_json())
+
+    def clear(self) -> None:
+        for path in (self._folder / "paused", self._folder / "tripped", self.kill_file):
+            path.unlink(missing_ok=True)

@@ -1,0 +1,36 @@
+"""Which services answer, and how long the queues are."""
+
+import time
+from contextlib import suppress
+
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from ..core.control import Health
+from ..core.process import PULSE_S
+from ..core.settings import Boot, Places
+from ..core.topology import EDGES, SERVICES
+from .redis import MONITOR
+
+
+def _beats(places: Places, name: str) -> bool:
+    with suppress(OSError):
+        return time.time() - places.status(name).lstat().st_mtime < 3 * PULSE_S
+    return False
+
+
+def look(places: Places) -> Health:
+    down = [name for name in SERVICES if not _beats(places, name)]
+    boot = Boot.model_validate_json(places.boot(MONITOR).read_bytes())
+    try:
+        with Redis(
+            unix_socket_path=str(places.socket("redis")),
+            username=boot.redis_user,
+            password=boot.redis_password,
+            socket_timeout=0.2,  # the launcher must be quick to notice an order
+            retry=Retry(NoBackoff(), 0),
+        ) as redis:
+            return Health(down=down, queues={f"{e.sender}→{e.receiver}": redis.llen(e.queue) for e in EDGES})
+    except RedisError:
+        return Health(down=[*down, "redis"])
