@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from contextlib import suppress
 
 from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, Update
@@ -68,7 +69,8 @@ class ControlBot:
 
     async def handle(self, updates: list[Update]) -> None:
         for update in updates:
-            with self._context.store.transaction():
+            # A full disk loses a tap, which can be repeated, and must not stop a /kill.
+            with suppress(sqlite3.OperationalError), self._context.store.transaction():
                 # Marked first: a /kill that came again after the next start would stop that too.
                 self.telegram.mark([update])
                 if (query := update.callback_query) and query.from_user.id in self.telegram.owners:

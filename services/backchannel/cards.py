@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from ..core.audit import Audit
-from ..core.labels import VAULT, Label, mailbox
+from ..core.labels import VAULT, VAULT_FILE, Label, mailbox
 from ..core.messages import Act, Answer, Cancel, File, Message, Opened, Perform, Verdict
 from ..core.settings import Boot, Refusal
 from ..core.store import Store
@@ -144,6 +144,8 @@ class Cards:
         rules = ", ".join(reason.partition(":")[0] for reason in reasons) or "no rule asked"
         digest = sha256(act.call.model_dump_json(include={"tool", "args"}).encode()).hexdigest()[:16]
         what = f"{wording.title(act)} {card.file.name}" if card.file else wording.title(act)
+        destination = TOOLS[act.call.tool].destination
+        what = act.call.tool if destination and act.call.label(*destination).from_vault else what
         self.audit.add(act.owner, f"{outcome} {wording.request_id(act)} {what} ({rules}; call {digest})")
         with self._store.transaction():
             if outcome != "held":
@@ -165,5 +167,5 @@ class Cards:
             file = File(name=entry.name, content_type="", content=self.vault(act.owner).read(entry.id))
         except Refusal as refusal:
             return Opened(run=act.run, step=act.step, error=str(refusal))
-        label = Label(frozenset({VAULT}), frozenset(), frozenset({f"the vault file {entry.name}"}))
+        label = Label(frozenset({VAULT}), frozenset(), frozenset({VAULT_FILE + entry.name}))
         return Opened(run=act.run, step=act.step, answer=Answer(label=label), files=[file])

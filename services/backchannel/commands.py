@@ -2,16 +2,15 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import date
 
 from telegram import Message
 from telegram.error import TelegramError
 
 from ..core import inert
 from ..core.bots import Telegram, command, download
-from ..core.control import tell_watchdog
+from ..core.control import Health, spending
 from ..core.settings import Boot, Refusal
-from ..core.switches import PAUSED, raised_cap
+from ..core.switches import PAUSED, Switches
 from . import chart
 from .cards import Cards
 
@@ -52,6 +51,8 @@ class Commands:
             answer = await (self._store(message) if message.document else self._answer(owner, name, argument))
         except Refusal as refusal:
             answer = str(refusal)
+        except OSError as error:
+            answer = f"That failed on the host: {error.strerror}."
         with suppress(TelegramError):
             for piece, code in inert.pieces(
                 inert.escaped(answer), inert=name in ("vault", "readers", "remove")
@@ -66,29 +67,27 @@ class Commands:
         return "It is in the vault. Telegram still has the copy that you sent, so delete that message."
 
     async def _answer(self, owner: int, name: str | None, argument: str) -> str:
-        places, cards = self._boot.places, self._cards
+        places, cards, switches = self._boot.places, self._cards, Switches(self._boot.places)
         match name:
             case "restart" | "shutdown" | "kill":
-                if amount := argument if name == "restart" else "":
-                    raised_cap(amount, date.today())  # refuses what is not an amount
+                if name == "restart":
+                    switches.resume(argument, self._boot.settings)
                 with suppress(TelegramError, TimeoutError):
                     await asyncio.wait_for(self._telegram.send(owner, ORDERS[name]), LAST_WORD_S)
-                if name == "kill":
-                    with suppress(OSError):
-                        places.kill_order.touch()
-                return (await tell_watchdog(places, name, amount)).text
+                switches.order(name)
+                return ""
             case "pause":
-                await tell_watchdog(places, name)
+                switches.pause()
                 return f"{PAUSED} Send /restart to go on."
             case "status":
-                report, waiting = await tell_watchdog(places, name), len(cards.pending("owner = ?", owner))
+                waiting = len(cards.pending("owner = ?", owner))
                 ours = f"Waiting cards: {waiting}\nAudit log: {cards.audit.head()}"
-                return f"{report.health}\n{report.text}\n{ours}"
+                return f"{Health.read(places)}\n{(await spending(places)).summary}\n{ours}"
             case "spend":
-                report = await tell_watchdog(places, name)
-                with suppress(TelegramError):
-                    await self._telegram.bot.send_photo(owner, chart.png(report.days))
-                return report.text
+                if (report := await spending(places)).days:
+                    with suppress(TelegramError):
+                        await self._telegram.bot.send_photo(owner, chart.png(report.days))
+                return f"{report.summary}\n{report.breakdown}"
             case "revoke" | "readers":
                 if name == "revoke":
                     cards.readers.revoke(owner, argument)

@@ -1,6 +1,6 @@
 """Standing readers: people whom an owner has let read certain sources without being asked again."""
 
-from ..core.labels import UNLABELLED, VAULT, Principals, listing, who
+from ..core.labels import UNLABELLED, Principals, listing, who
 from ..core.messages import Act
 from ..core.settings import Refusal
 from ..core.store import Store
@@ -10,7 +10,7 @@ MIGRATIONS = [
     """CREATE TABLE readers (n INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER, reader TEXT, source TEXT,
                              UNIQUE (owner, reader, source))"""
 ]
-MAX_SOURCES = 5  # as many as a card names
+MAX_SOURCES, MAX_CHARS = 5, 250  # as much as a card shows in full
 
 
 def offer(act: Act, reasons: str) -> tuple[Principals, frozenset[str]] | None:
@@ -19,7 +19,11 @@ def offer(act: Act, reasons: str) -> tuple[Principals, frozenset[str]] | None:
     if not reasons.startswith("Secrecy") or "\n" in reasons or not 0 < len(label.sources) <= MAX_SOURCES:
         return None
     audience = TOOLS[act.call.tool].model_validate(act.call.args).audience()
-    vague = VAULT in label.writers or label.sources & {UNLABELLED, "an attachment"}
+    vague = (
+        label.from_vault
+        or len(listing(label.sources)) > MAX_CHARS
+        or label.sources & {UNLABELLED, "an attachment"}
+    )
     return (audience, label.sources) if audience and len(audience) == 1 and not vague else None
 
 

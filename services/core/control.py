@@ -1,13 +1,13 @@
-"""The watchdog's control socket, from the caller's side."""
+"""What the backchannel and the CLI can learn of health and spend."""
 
 import httpx
 from pydantic import BaseModel, Field
 
-from .settings import Places, Refusal
+from .settings import Places
 
 
 class Health(BaseModel):
-    """What the launcher sees. It leaves this for the watchdog every few seconds."""
+    """What the launcher sees. It leaves this in a file every few seconds."""
 
     down: list[str] = Field(default_factory=list)
     queues: dict[str, int] = Field(default_factory=dict)
@@ -23,16 +23,15 @@ class Health(BaseModel):
 
 
 class Report(BaseModel):
-    text: str = ""
+    summary: str
+    breakdown: str = ""
     days: dict[str, float] = Field(default_factory=dict)
-    health: Health = Health()
 
 
-async def tell_watchdog(places: Places, order: str, argument: str = "") -> Report:
+async def spending(places: Places) -> Report:
     transport = httpx.AsyncHTTPTransport(uds=str(places.socket("control")), verify=False)
     try:
         async with httpx.AsyncClient(transport=transport, timeout=5) as client:
-            response = await client.post(f"http://watchdog/{order}", content=argument)
-            return Report.model_validate_json(response.raise_for_status().content)
+            return Report.model_validate_json((await client.get("http://watchdog/spend")).content)
     except httpx.HTTPError:
-        raise Refusal("The watchdog does not answer. Check `pratique status` on the host.") from None
+        return Report(summary="The watchdog does not answer, so no model can be called.")

@@ -6,6 +6,7 @@ from functools import lru_cache, reduce
 
 ANYONE = "anyone"  # as a writer, unknown outsiders; never a reader
 VAULT = "vault"  # writes vault files, and can read nothing
+VAULT_FILE = "the vault file "  # how its source begins
 UNLABELLED = "unlabelled data"
 
 Principals = frozenset[str]
@@ -30,6 +31,11 @@ class Label:
     def sole_writer(self) -> str | None:
         """The one known outsider who shaped the value, if there is exactly one."""
         return min(self.writers) if len(self.writers) == 1 and ANYONE not in self.writers else None
+
+    @property
+    def from_vault(self) -> bool:
+        """By its sources, because a tap can clear its writers."""
+        return any(source.startswith(VAULT_FILE) for source in self.sources)
 
     def readable_by(self, audience: Principals | None) -> bool:
         return self.readers is None or (audience is not None and audience <= self.readers)
@@ -64,7 +70,7 @@ def mailbox(address: str) -> str:
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:
-    ordered = sorted(set(names))
+    ordered = sorted(set(names), key=lambda name: (name.startswith("mail from "), name))  # the rarer first
     more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + more
 

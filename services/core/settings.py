@@ -142,15 +142,9 @@ class Places:
     def health(self) -> Path:
         return self.socket("control").with_name("health")
 
-    @property
-    def kill_order(self) -> Path:
-        """The backchannel's own way to the launcher, so that `/kill` works without the watchdog."""
-        return self.state("backchannel") / "kill"
-
-    @property
-    def order(self) -> Path:
-        """Where the watchdog leaves `shutdown`, `kill` or `restart` for the launcher."""
-        return self.socket("control").with_name("order")
+    def order(self, name: str) -> Path:
+        """An empty file, by which the launcher learns of a `kill`, `shutdown` or `restart`."""
+        return self.socket("control").with_name(name)
 
 
 class Boot(Section):

@@ -1,13 +1,15 @@
-"""What holds Pratique still until `restart`. Plain files, so that they outlast any process and need none."""
+"""What stops Pratique. Plain files, so that they outlast any process and need none to work."""
 
+import os
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from .settings import Places, Refusal, publish
+from .settings import Places, Refusal, Settings, publish
 
+ORDERS = ("kill", "shutdown", "restart")
 PAUSED = "Pratique is paused. It makes no model call and does no act until it is restarted."
 
 
@@ -16,7 +18,7 @@ class RaisedCap(BaseModel):
     usd: Annotated[float, Field(gt=0, le=100_000)]
 
 
-def raised_cap(amount: str, today: date) -> RaisedCap:
+def _raised(amount: str, today: date) -> RaisedCap:
     try:
         return RaisedCap(day=today, usd=amount.strip("$ "))  # type: ignore[arg-type]
     except ValidationError:
@@ -25,6 +27,7 @@ def raised_cap(amount: str, today: date) -> RaisedCap:
 
 class Switches:
     def __init__(self, places: Places) -> None:
+        self._places = places
         self._folder, self.kill_file = places.switches, places.home / ".kill"
 
     def _read(self, name: str) -> str:
@@ -48,6 +51,16 @@ class Switches:
     def pause(self) -> None:
         self._write("paused", "")
 
+    def order(self, name: str) -> None:
+        os.close(os.open(self._places.order(name), os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o600))
+
+    @property
+    def ordered(self) -> str | None:
+        """The gravest order that waits."""
+        if self.kill_file.exists():
+            return "kill"
+        return next((name for name in ORDERS if self._places.order(name).exists()), None)
+
     def trip(self, reason: str) -> None:
         self._write("tripped", reason)
 
@@ -55,9 +68,9 @@ class Switches:
         raised = RaisedCap.model_validate_json(text) if (text := self._read("raised")) else None
         return raised.usd if raised and raised.day == today else configured
 
-    def raise_cap(self, cap: RaisedCap) -> None:
-        self._write("raised", cap.model_dump_json())
-
-    def clear(self) -> None:
+    def resume(self, cap: str, settings: Settings) -> None:
+        """`cap`, unless it is empty, is today's new cap in dollars."""
+        if cap:
+            self._write("raised", _raised(cap, datetime.now(settings.timezone).date()).model_dump_json())
         for path in (self._folder / "paused", self._folder / "tripped", self.kill_file):
             path.unlink(missing_ok=True)

@@ -4,17 +4,16 @@ import asyncio
 import os
 import sys
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..core.audit import Audit
-from ..core.control import tell_watchdog
+from ..core.control import spending
 from ..core.inert import escaped
-from ..core.settings import Places, Refusal, publish
-from ..core.switches import PAUSED, Switches, raised_cap
+from ..core.settings import Places, Refusal
+from ..core.switches import PAUSED, Switches
 from ..core.topology import SERVICES
 from . import health, home, vault
 from . import up as launch
@@ -76,15 +75,17 @@ def status() -> None:
         print(f"{name}: {'not answering' if note == 'ready' and name in found.down else note}")
     safe = (places.run / "sandboxed").exists()
     print("sandbox: on" if safe else "sandbox: OFF (--no-sandbox): every service can read every secret")
-    print(found, launch.flower(places), asyncio.run(tell_watchdog(places, "status")).text, sep="\n")
+    print(found, launch.flower(places), asyncio.run(spending(places)).summary, sep="\n")
     raise typer.Exit(bool(found.down))
 
 
 @app.command()
 def spend() -> None:
     """Say what models have cost."""
-    report = asyncio.run(tell_watchdog(_running(), "spend"))
-    print(escaped(report.text), "\nBy day:", sep="\n")
+    report = asyncio.run(spending(_running()))
+    if not report.days:
+        raise Refusal(report.summary)
+    print(report.summary, escaped(report.breakdown), "\nBy day:", sep="\n")
     for day, usd in report.days.items():
         if usd:
             print(f"{day} ${usd:7.2f} {'█' * round(40 * usd / max(report.days.values()))}")
@@ -100,9 +101,9 @@ def audit() -> None:
 
 
 def _order(places: Places, name: str) -> bool:
-    """Gives whether anything was running. It needs no service, so it works whichever of them is down."""
+    """Gives whether anything was running."""
     if (running := _is_running(places)) and name != "pause":
-        publish(places.order, name)
+        Switches(places).order(name)
     with suppress(OSError):
         Audit(places).add("host", f"command {name}")
     return running
@@ -119,10 +120,7 @@ def pause() -> None:
 @app.command()
 def restart(cap: Annotated[str, typer.Argument(help="A new cap for today, in dollars.")] = "") -> None:
     """Clear a pause, a tripped cap or a kill, and restart every service with the config as it is now."""
-    switches = Switches(places := home.places())
-    if cap:
-        switches.raise_cap(raised_cap(cap, datetime.now(home.settings(places.home).timezone).date()))
-    switches.clear()
+    Switches(places := home.places()).resume(cap, home.settings(places.home))
     print("Restarting." if _order(places, "restart") else "Cleared. Start it with `pratique up`.")
 
 
@@ -135,5 +133,5 @@ def shutdown() -> None:
 @app.command()
 def kill() -> None:
     """Stop at once, and refuse to start until `restart`."""
-    Switches(places := home.places()).kill_file.touch()
-    _order(places, "kill")
+    _order(places := home.places(), "kill")
+    Switches(places).kill_file.touch()

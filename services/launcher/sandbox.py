@@ -83,7 +83,7 @@ def prefix(bwrap: Path, name: str, places: Places) -> list[str]:
     """The command that runs what follows it as the service `name`."""
     service = SERVICES[name]
     sockets = [places.socket(socket).parent for socket in service.sockets]
-    switches = [places.switches] if "control" in service.sockets else []
+    controls = "control" in service.sockets
     trust = [environment().get("SSL_CERT_FILE", NETWORK[0])]
     return [
         *_base(bwrap),
@@ -92,7 +92,7 @@ def prefix(bwrap: Path, name: str, places: Places) -> list[str]:
         *_mount(
             "--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))
         ),
-        *_mount("--bind" if name == "watchdog" else "--ro-bind", *sockets, *switches),
+        *_mount("--bind" if controls else "--ro-bind", *sockets, *[places.switches] * controls),
         *_mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
         *("--chdir", "/"),
     ]

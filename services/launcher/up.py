@@ -18,7 +18,7 @@ from typing import TextIO
 from ..core.post import read_foreign
 from ..core.process import PULSE_S
 from ..core.settings import Boot, Places, Refusal, Settings, publish
-from ..core.switches import Switches
+from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, SERVICES
 from . import health, home, programs, redis, sandbox
 from .supervision import Supervisor
@@ -56,7 +56,7 @@ def _lay_out(
     others = (places.switches, places.home / "logs", places.home / "secrets", places.run / "boot")
     for folder in (*map(places.state, MEMBERS), *map(places.blobs, EDGES), *sockets, *others):
         folder.mkdir(parents=True, exist_ok=True)
-    for stale in (*map(places.status, MEMBERS), places.order, places.kill_order):
+    for stale in (*map(places.status, MEMBERS), *map(places.order, ORDERS)):
         stale.unlink(missing_ok=True)
     passwords = {name: random.token_hex(24) for name in MEMBERS}
     shared = settings.model_copy(update={"redis_url": None})
@@ -95,27 +95,24 @@ def _compile_once() -> None:
         subprocess.run([sys.executable, "-c", code], env=sandbox.environment(), check=False)
 
 
-def _order(places: Places) -> str:
-    return "kill" if Switches(places).kill_file.exists() or places.kill_order.exists() else note(places.order)
-
-
 def _watch(places: Places, supervisor: Supervisor, signals: list[int], ready: str, strict: bool) -> str:
     """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
     deadline, announced = time.monotonic() + START_S, False
-    while not (order := "shutdown" if signals else _order(places)):
+    next_look = 0.0
+    while not (order := "shutdown" if signals else Switches(places).ordered):
         if not supervisor.alive:
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
         states = {} if announced else {name: note(places.status(name)) for name in MEMBERS}
         unready = {name: text for name, text in states.items() if not text.startswith("ready")}
         if states and not unready:
-            announced, deadline = True, 0
+            announced, next_look = True, 0.0
             _say(f"{ready} {flower(places)}")
         elif strict and any(unready.values()):
             raise Refusal("\n".join(f"{name}: {text}" for name, text in unready.items() if text))
         elif strict and unready and time.monotonic() > deadline:
             raise Refusal(f"These did not start: {', '.join(unready)}. See {places.home / 'logs'}.")
-        if announced and time.monotonic() > deadline:
-            deadline = time.monotonic() + PULSE_S
+        if time.monotonic() > next_look:
+            next_look = time.monotonic() + PULSE_S
             with suppress(OSError):
                 publish(places.health, health.look(places).model_dump_json())
         time.sleep(POLL_S)
@@ -158,14 +155,13 @@ def up(folder: Path, *, sandboxed: bool) -> None:
             try:
                 order = _watch(places, supervisor, signals, ready, strict=not restarts)
                 if order != "kill":
-                    supervisor.stop(hurry=lambda: _order(places) == "kill")
+                    supervisor.stop(hurry=lambda: switches.ordered == "kill")
             finally:
                 supervisor.kill()
-            if (order := _order(places)) == "kill":
+            if (order := switches.ordered or order) == "kill":
                 switches.kill_file.touch()
             if signals or order != "restart":
                 break
-            switches.clear()
             try:
                 config = _read(folder)
             except Refusal as refusal:  # whoever ordered the restart may be far from the host

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from ..core.labels import PUBLIC, VAULT, Label
+from ..core.labels import PUBLIC, Label
 from ..core.messages import Origin
 from ..core.store import Store
 from .plan import codec
@@ -96,7 +96,7 @@ class Conversations:
         """A run that waited long does not overwrite what a newer one left."""
         for name, value in values.items() if self._live(id) else ():
             encoded = (json.loads(value) if name == CHOICES else [value]) if value else []
-            if any(VAULT in label.writers for text in encoded for label in codec.labels_in(text)):
+            if any(label.from_vault for text in encoded for label in codec.labels_in(text)):
                 value = None  # nothing from the vault outlasts its run
             self._store.run(
                 "INSERT INTO variables VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from ..core.labels import PUBLIC, VAULT, Label
+from ..core.labels import PUBLIC, Label
 from ..core.messages import NOTHING, Answer, Call
 from ..core.store import Store
 from .conversations import Turn
@@ -49,6 +49,19 @@ class Step(BaseModel):
     outcome: str = ""  # the gate's
     reasons: list[str] = Field(default_factory=list)
 
+    def emptied(self) -> "Step":
+        """What `/why` needs of it, and no content."""
+        step = self.model_copy(deep=True)
+        secret = bool(step.act and step.act.label().from_vault)
+        if step.act:
+            step.act.args = dict.fromkeys(step.act.args)
+        if step.answer and (secret or step.tool != "follow"):
+            step.answer = NOTHING
+        if secret:
+            step.reasons = [reason.partition(":")[0] for reason in step.reasons]
+            step.title, step.error = step.tool, None
+        return step
+
 
 class Journal:
     def __init__(self, store: Store) -> None:
@@ -90,6 +103,7 @@ class Journal:
         )
 
     def record(self, run: Run, step: Step) -> None:
+        step = step.emptied() if run.state == "ended" else step  # an answer may come after the end
         self._store.run(
             "INSERT INTO steps VALUES (NULL, ?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data",
             *(run.id, step.key, step.model_dump_json()),
@@ -109,14 +123,6 @@ class Journal:
         self.save(run)
         self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.act') IS NULL", run.id)
         for step in self.steps(run):
-            assert step.act
-            secret = VAULT in step.act.label().writers
-            step.act.args = dict.fromkeys(step.act.args)
-            if step.answer and (secret or step.tool != "follow"):
-                step.answer = NOTHING
-            if secret:
-                step.reasons = [reason.partition(":")[0] for reason in step.reasons]
-                step.title, step.error = step.tool, None
             self.record(run, step)
         old = "SELECT id FROM runs WHERE owner = ? AND state = 'ended' ORDER BY n DESC LIMIT -1 OFFSET ?"
         self._store.run(f"DELETE FROM steps WHERE run IN ({old})", run.owner, KEPT_RUNS)

@@ -1,13 +1,11 @@
 import asyncio
-from datetime import datetime
 
 from aiohttp import web
 
 from ..core.control import Health, Report
 from ..core.messages import Alert
 from ..core.process import Context, serve
-from ..core.settings import publish
-from ..core.switches import Switches, raised_cap
+from ..core.switches import Switches
 from .ledger import Ledger
 from .proxy import Proxy
 from .requests import Tokens
@@ -21,8 +19,7 @@ async def start(context: Context) -> None:
     def alert(text: str) -> None:
         context.post.send("backchannel", Alert(text=text))
 
-    switches = Switches(places)
-    ledger = Ledger(context.store, settings, switches, alert)
+    ledger = Ledger(context.store, settings, Switches(places), alert)
 
     async def heartbeat() -> None:
         while True:
@@ -31,25 +28,14 @@ async def start(context: Context) -> None:
             if down := Health.read(places).down:
                 alert(f"These services do not answer: {', '.join(down)}. Send /restart.")
 
-    async def control(request: web.Request) -> web.Response:
-        report = Report()
-        match request.match_info["order"]:
-            case "spend":
-                report = Report(text=f"{ledger.summary()}\n{ledger.breakdown()}".strip(), days=ledger.days())
-            case "status":
-                report = Report(text=ledger.summary(), health=Health.read(places))
-            case "pause":
-                switches.pause()
-            case order:
-                if amount := await request.text():
-                    switches.raise_cap(raised_cap(amount, datetime.now(settings.timezone).date()))
-                publish(places.order, order)
-        return web.Response(text=report.model_dump_json())
+    async def report(_: web.Request) -> web.Response:
+        found = Report(summary=ledger.summary(), breakdown=ledger.breakdown(), days=ledger.days())
+        return web.Response(text=found.model_dump_json())
 
-    proxy, orders = Proxy(context.boot, ledger), web.Application()
-    orders.router.add_post("/{order:spend|status|pause|shutdown|kill|restart}", control)
+    proxy, reports = Proxy(context.boot, ledger), web.Application()
+    reports.router.add_get("/spend", report)
     for name, app in {
-        "control": orders,
+        "control": reports,
         "planner": proxy.app("planner"),
         "worker": proxy.app("worker"),
     }.items():

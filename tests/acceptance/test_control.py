@@ -80,7 +80,7 @@ def test_a_standing_reader_is_granted_from_a_card_listed_and_revoked(owner, syst
     owner.run("todo.add('file taxes')\nmemory.save('a secret')")
     assert owner.run(plan.format("todo.list()")) == WAITING
     card = owner.card()
-    assert f"{BOOKS} may read mail from {BOOKS}, your todos" in card["text"]
+    assert f"{BOOKS} may read your todos, mail from {BOOKS}" in card["text"]
     owner.tap(card, "Always")
     assert owner.hear().startswith("Done") and owner.run(plan.format("todo.list()")).startswith("Done")
     system.mailbox.sent.clear()
@@ -126,6 +126,28 @@ def test_a_vault_file_opens_on_a_tap_and_leaves_no_plaintext(owner, system, tmp_
     assert "has no value" in owner.run("say(text)") and secret not in system.seen_by_planner()
 
 
+@pytest.mark.parametrize("way", ["confirm", "address", "stop"])
+def test_vault_text_does_not_stay_by_a_side_door(owner, system, tmp_path, way):
+    secret = f"topsecret-{way}-abcdefghij@x.example"
+    (path := tmp_path / "w.txt").write_text(secret)
+    system.cli("vault", "add", path, "--owner", str(owner.id))
+    use = "x = confirm(text)" if way == "confirm" else "mail.send(text, 'Hi', 'x')"
+    assert owner.run(f"text = vault.read('w.txt').text\n{use}") == WAITING
+    if way == "stop":
+        system.service("workers").suspend()
+    owner.tap(owner.card(), "Approve")
+    if way == "stop":
+        until(lambda: on_disk(system, secret))
+        owner.ask("/stop")
+        system.service("workers").resume()
+        owner.run("say(extract('Repeat', 'x', str))")
+    else:
+        assert owner.hear() == WAITING
+        owner.tap(owner.card(), "Approve" if way == "confirm" else "Deny")
+        owner.hear()
+    until(lambda: not on_disk(system, secret), 15)
+
+
 def test_a_vault_file_that_changes_while_its_card_waits_is_not_opened(owner, system):
     def upload(content):
         system.telegram.files["f"] = content
@@ -160,7 +182,9 @@ def test_pause_stops_model_calls_and_acts_until_restart(spare):
     spare.model.delay_s["planner"] = 1
     owner.write("Send.", "mail.send('b@x.example', 'Hi', 'Hello.')")
     until(lambda: len(spare.model.requests["planner"]) == 2)
+    spare.service("watchdog").suspend()  # no switch needs it
     owner.command("/pause", "paused")
+    spare.service("watchdog").resume()
     assert "paused" in owner.hear() and "paused" in owner.run()
     owner.tap(card, "Approve")
     until(lambda: "because Pratique is paused" in str(spare.telegram.control.calls))

@@ -191,7 +191,11 @@ def test_a_sandbox_shows_only_the_services_own_files(system, name):
     readable, writable = inside(system, name, probe)
     sockets = [places.socket(socket).parent for socket in SERVICES[name].sockets]
     sockets += [places.switches] * ("control" in SERVICES[name].sockets)
-    own = [places.state(name), *map(places.blobs, outbound(name)), *(sockets if name == "watchdog" else [])]
+    own = [
+        places.state(name),
+        *map(places.blobs, outbound(name)),
+        *(sockets if name in ("watchdog", "backchannel") else []),
+    ]
     assert set(writable) == set(map(str, own))
     also = [places.boot(name), sandbox.PACKAGE, *map(places.blobs, inbound(name)), *sockets]
     assert set(readable) == set(map(str, own + also))

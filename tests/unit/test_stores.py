@@ -4,18 +4,18 @@ import asyncio
 import json
 import time
 from contextlib import closing
-from datetime import date
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from pratique.backchannel import cards
+from pratique.backchannel import cards, readers
 from pratique.core.audit import Audit
-from pratique.core.labels import PUBLIC, UNKNOWN
+from pratique.core.labels import PRIVATE, PUBLIC, UNKNOWN
 from pratique.core.messages import Act, Call, Perform
 from pratique.core.settings import Boot, Places, Refusal, Settings
 from pratique.core.store import Store
-from pratique.core.switches import Switches, raised_cap
+from pratique.core.switches import Switches
 from pratique.launcher import home
 from pratique.watchdog.ledger import Caller, CapReached, Ledger
 from pratique.watchdog.requests import ModelRequest, Tokens
@@ -100,6 +100,19 @@ def test_a_card_that_offers_no_standing_reader_cannot_be_made_to_grant_one(store
 
 
 @pytest.mark.parametrize(
+    ("source", "offered"),
+    [("your todos", True), ("the vault file a", False), ("mail from " + "x" * 300, False)],
+)
+def test_a_standing_reader_is_not_offered_the_vault_or_what_the_card_would_cut(source, offered):
+    args = {"to": ["bob@b.example"], "subject": "s", "body": "b"}
+    labels = dict.fromkeys(args, PRIVATE.kept(source))
+    call = Call(tool="mail.send", args=args, labels=labels, control=PUBLIC, seen=PUBLIC)
+    assert (
+        bool(readers.offer(Act(run="r", step="s", owner=1, request="", call=call), "Secrecy: x")) is offered
+    )
+
+
+@pytest.mark.parametrize(
     "tamper", [lambda lines: lines[1:], lambda lines: [lines[0].replace("one", "1"), *lines[1:]]]
 )
 def test_the_audit_log_shows_a_changed_or_removed_entry(tamper):
@@ -139,7 +152,7 @@ def test_a_cap_warns_once_at_80_percent_then_trips_and_stays_tripped(store, peri
         with pytest.raises(CapReached, match=f"{period} cap"):
             spend(book, cents)
     assert len(alerts) == 2 and "/restart" in alerts[1]
-    Switches(PLACES).clear()
+    Switches(PLACES).resume("", settings())
     spend(book, 1)
 
 
@@ -153,12 +166,12 @@ def test_the_cap_for_a_run_stops_that_run_alone(store):
 
 
 def test_a_raised_cap_holds_for_that_day_only():
-    switches, today = Switches(PLACES), date(2026, 1, 1)
-    switches.raise_cap(raised_cap("$10", today))
-    assert [switches.daily_usd(day, 5) for day in (today, date(2026, 1, 2))] == [10, 5]
+    switches, today = Switches(PLACES), datetime.now(UTC).date()
+    switches.resume("$10", settings())
+    assert [switches.daily_usd(day, 5) for day in (today, today + timedelta(1))] == [10, 5]
     for amount in ("ten", "nan", "-1", "7,50"):
         with pytest.raises(Refusal):
-            raised_cap(amount, today)
+            switches.resume(amount, settings())
 
 
 def test_a_collapse_of_the_cache_raises_one_alert(store):
