@@ -37,7 +37,7 @@ def interferes(seed, label, sink):
 def test_unasked_acts_do_not_depend_on_the_input(rule):
     label, sink = SINKS[rule]
     acts = 0
-    for seed in range(250):
+    for seed in [*range(250), 810, 942, 1539]:  # these three sort without a key in a branch
         code, count = interferes(seed, label, sink)
         assert code is None, f"seed {seed}:\n{code}"
         acts += count

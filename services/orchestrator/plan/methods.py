@@ -9,7 +9,7 @@ from typing import Any
 from ...core.labels import PUBLIC
 from . import limits
 from .loops import collect
-from .machine import Machine, Scope
+from .machine import Effects, Machine, Scope
 from .operators import Template
 from .values import NONE, Box, Function, Members, PlanError, Record, Value, holds, truth, type_name
 
@@ -47,19 +47,25 @@ FIELDS: dict[type, frozenset[str]] = {
 }
 
 
-def mapped(m: Machine, source: Value, function: Callable[[Value], Value]) -> Value:
+def mapped(m: Machine, source: Value, function: Callable[[Value], Value], *, calls: bool = True) -> Value:
+    """Without `calls`, the plan's own functions cannot run, and `effects` did not count on them."""
+
     def bind(scope: Scope, item: Value) -> None:
         scope.vars["item"] = item
 
     clause = (bind, lambda _: source, ())
-    return collect(Scope(m, {}), source, [clause], lambda scope: function(scope.vars["item"]), m.calls)
+    effects = m.calls if calls else Effects()
+    return collect(Scope(m, {}), source, [clause], lambda scope: function(scope.vars["item"]), effects)
 
 
 def keyed(m: Machine, source: Value, key: Value) -> tuple[list[tuple[Any, Value]], Value]:
     """Each item with its plain sort key and under that key's label, and an empty list with the order's."""
     calling = key.raw is not None
     pairs = mapped(
-        m, source.under(key.label), lambda item: Value((m.call(key, item) if calling else item, item))
+        m,
+        source.under(key.label),
+        lambda item: Value((m.call(key, item) if calling else item, item)),
+        calls=key is not NONE,
     )
     rows, order = [], pairs.shape
     for pair in pairs.raw.items:
