@@ -1,6 +1,6 @@
 """What services say to each other. `topology` says who may send which."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -15,6 +15,7 @@ class File(Data):
     name: str
     content_type: str
     content: bytes
+    text: str | None = None  # all that it says, for the gate; None if that is not known
 
 
 class Call(Data):
@@ -53,7 +54,8 @@ class Receipt(Message):
     """The message with this envelope's id is dealt with: stop sending it."""
 
 
-Origin = Literal["file", "forwarded message", "quotation", "message replied to"]
+# A voice note is the owner's own speech, so it becomes their words. Any other sound is a file.
+Origin = Literal["file", "photo", "voice note", "forwarded message", "quotation", "message replied to"]
 
 
 class Attached(Data):
@@ -62,21 +64,35 @@ class Attached(Data):
     label: Label
 
 
-class Request(Message):
+class Addressed(Message):
+    """From or to an owner's chat."""
+
     owner: int
+    topic: int | None = None
+
+
+class Request(Addressed):
     words: str
+    language: Annotated[str, Field(pattern=r"^[A-Za-z-]{0,20}$")] = ""  # of their Telegram app
     attachments: list[Attached] = Field(default_factory=list)
 
 
-class Command(Message):
-    owner: int
-    name: Literal["new", "stop", "why"]
+class Command(Addressed):
+    name: Literal["new", "stop", "why", "todos", "reminders", "memory"]
 
 
-class Reply(Message):
-    owner: int
-    text: str
+class Reply(Addressed):
+    text: str  # may be empty if there are files
     label: Label
+    files: list[File] = Field(default_factory=list)
+
+
+class Progress(Addressed):
+    """Comes every few seconds while a run is at work. Empty text: it has ended, or waits for the owner."""
+
+    run: str
+    seconds: int = 0
+    text: str = ""
 
 
 class Step(Message):
@@ -91,16 +107,28 @@ class Question(Step):
     instruction: str
     data: str
     json_schema: dict[str, JsonValue]
+    files: list[File] = Field(default_factory=list)  # the attachments in `data`, in case they are pictures
 
 
 class Parse(Step):
+    owner: int
     files: list[File]
+
+
+class Job(Step):
+    """A call of any other tool that workers carry out."""
+
+    owner: int
+    tool: str
+    args: dict[str, JsonValue]
+    files: list[File] = Field(default_factory=list)
 
 
 class Output(Step):
     """A worker's result. It has no label: a worker never asserts one."""
 
     value: JsonValue = None
+    file: File | None = None  # one that it made
     error: str | None = None
 
 
@@ -112,6 +140,7 @@ class Read(Step):
 class Perform(Step):
     tool: str
     args: dict[str, JsonValue]
+    files: list[File] = Field(default_factory=list)
 
 
 class Result(Step):
@@ -129,6 +158,7 @@ class Act(Step):
     request: str  # the owner's own words
     reason: str = ""  # the planner's
     call: Call
+    files: list[File] = Field(default_factory=list)
     record: Principals = frozenset()  # the writers of the record that a commit changes
 
 

@@ -93,6 +93,7 @@ class Flower(Section):
 
 class Settings(Section):
     timezone: ZoneInfo = ZoneInfo("UTC")
+    currency: Annotated[str, Field(pattern=r"^[A-Z]{3}$")] = "EUR"
     redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
     telegram: Telegram
     models: Models = Models()

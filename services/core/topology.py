@@ -50,8 +50,8 @@ class Edge:
 
 EDGES = (
     Edge("chat", "orchestrator", (m.Request, m.Command)),
-    Edge("orchestrator", "chat", (m.Reply,)),
-    Edge("orchestrator", "workers", (m.Question, m.Parse)),
+    Edge("orchestrator", "chat", (m.Reply, m.Progress)),
+    Edge("orchestrator", "workers", (m.Question, m.Parse, m.Job)),
     Edge("workers", "orchestrator", (m.Output,)),
     Edge("orchestrator", "connectors", (m.Read,)),
     Edge("connectors", "orchestrator", (m.Result,)),

@@ -48,7 +48,11 @@ class Requests:
         self._store, self._settings, self._model, self._spawn = store, settings, model, spawn
         self._journal, self._conversations = Journal(store), Conversations(store)
         self._parts = Parts(self._journal, self._conversations, Records(store), send, self._start_follow)
-        self._tools = frozenset(name for name in TOOLS if settings.mail or not name.startswith("mail."))
+        self._tools = frozenset(
+            name
+            for name, tool in TOOLS.items()
+            if not (tool.internal or tool.needs) or getattr(settings, tool.needs, None)
+        )
         self.runs = Runs(self._parts, settings, self._on_look)
 
     def resume(self) -> None:
@@ -86,7 +90,9 @@ class Requests:
             labels = Answer(label=PUBLIC, items=[attached.label for attached in request.attachments])
             self._journal.record(run, Step(key=ATTACHMENTS, tool=ATTACHMENTS, answer=labels))
             files = [attached.file for attached in request.attachments]
-            self._parts.send("workers", Parse(run=run.id, step=ATTACHMENTS, files=files), None)
+            self._parts.send(
+                "workers", Parse(run=run.id, step=ATTACHMENTS, owner=run.owner, files=files), None
+            )
         self._journal.save(run)
         self._plan_next(run.owner)
 

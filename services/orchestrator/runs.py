@@ -128,7 +128,9 @@ class Runs:
             case run, step if step.expects == sender and result.files and run.state == "running":
                 step.expects, step.answer = "workers", result.answer
                 self._journal.record(run, step)
-                self._parts.send("workers", Parse(run=run.id, step=step.key, files=result.files), None)
+                self._parts.send(
+                    "workers", Parse(run=run.id, step=step.key, owner=run.owner, files=result.files), None
+                )
             case run, step if step.expects == sender and not result.files:
                 self.settle(run, step, result.answer, result.error)
 

@@ -14,7 +14,7 @@ async def start(context: Context) -> None:
     async def work(job: Question | Parse) -> None:
         try:
             value = await (
-                reader.answer(job, worker) if isinstance(job, Question) else parsing.parse(job.files)
+                reader.answer(job, worker) if isinstance(job, Question) else parsing.parse(job, worker)
             )
             context.post.send("orchestrator", Output(run=job.run, step=job.step, value=value))
         except Refusal as refusal:

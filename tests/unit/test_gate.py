@@ -64,7 +64,7 @@ def test_a_standing_reader_may_read_the_granted_sources_and_no_more():
 
 
 def test_a_release_to_everyone_is_never_safe(monkeypatch):
-    monkeypatch.setattr("pratique.core.tools.TOOLS", registry := {})
+    monkeypatch.setattr("pratique.core.tools.base.TOOLS", registry := {})
     monkeypatch.setattr(gate, "TOOLS", registry)
 
     class Fetch(Tool, name="fetch", kind=Kind.SEND):

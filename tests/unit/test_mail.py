@@ -9,10 +9,10 @@ import pytest
 from pratique.connectors import smtp
 from pratique.connectors.provenance import envelope
 from pratique.core.labels import ANYONE
-from pratique.core.messages import File
-from pratique.core.settings import Mailbox
+from pratique.core.messages import File, Parse
+from pratique.core.settings import Mailbox, Refusal
 from pratique.core.tools import MailSend
-from pratique.workers import formats, parsing
+from pratique.workers import child, formats, parsing
 from pypdf import PdfWriter
 from world import letter
 
@@ -112,14 +112,17 @@ def test_a_charset_means_what_mail_programs_mean_by_it(declared, real, text):
     assert formats.letter(mail)["body"] == f"{text}\nb"
 
 
-def test_a_parser_that_hangs_or_eats_memory_is_ended(monkeypatch):
-    monkeypatch.setattr(parsing, "TIMEOUT_S", 1)
-    assert parsing._isolated(time.sleep, 60) is None
-    assert parsing._isolated(eval, "len(bytearray(2**31))") is None
-    assert parsing._isolated(eval, "len(bytearray(2**20))") == 2**20
+def test_a_parser_that_hangs_or_eats_memory_is_ended():
+    for job in [(time.sleep, 60), (eval, "len(bytearray(2**31))")]:
+        with pytest.raises(Refusal, match="too much time or memory"):
+            asyncio.run(child.isolated(*job, seconds=1))
+    assert asyncio.run(child.isolated(eval, "len(bytearray(2**20))")) == 2**20
 
 
 def test_a_mail_that_breaks_the_parser_is_marked_and_the_next_is_read():
     deep = b"Content-Type: message/rfc822\n\n" * 5000
     files = [File(name="", content_type="message/rfc822", content=mail) for mail in (deep, letter(ALICE))]
-    assert [mail["body"] for mail in asyncio.run(parsing.parse(files))] == [parsing.FAILED, "Hello."]
+    assert [
+        mail["body"]
+        for mail in asyncio.run(parsing.parse(Parse(run="r", step="s", owner=1, files=files), None))
+    ] == [formats.unreadable(child.FAILED), "Hello."]

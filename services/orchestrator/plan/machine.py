@@ -146,9 +146,9 @@ class Machine:
         elif isinstance(raw, set):
             raw = self.box(Members(raw)).raw
         elif isinstance(raw, BaseModel):
-            hidden = kind in RECORDS and getattr(raw, "ref", None)
+            hidden = kind in RECORDS and "ref" in kind.model_fields
             fields = {name: self.wrap(item) for name, item in raw if not (hidden and name == "ref")}
-            raw = Record(kind.__name__, fields, hidden or None)
+            raw = Record(kind.__name__, fields, getattr(raw, "ref", None) if hidden else None)
         elif kind not in SIMPLE:
             raise PlanError(f"Plans have no values of type {kind.__name__}.")
         return Value(raw, label)

@@ -1,0 +1,125 @@
+"""What a declaration is made of."""
+
+import datetime as dt
+import re
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, NaiveDatetime
+
+from ..labels import Principals
+
+ADDRESS = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9.-]{1,253}", re.ASCII | re.IGNORECASE)
+MAX_TEXT_CHARS = 200_000
+
+
+def _address(text: str) -> str:
+    if not ADDRESS.fullmatch(text.strip()):
+        raise ValueError("must be a bare mail address, such as bob@example.com")
+    return text.strip()
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Addresses = Annotated[
+    list[Address], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or []), Field(max_length=50)
+]
+Line = Annotated[str, Field(max_length=2000), AfterValidator(lambda text: " ".join(text.split()))]
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
+Day = Annotated[dt.date, BeforeValidator(lambda v: v.date() if isinstance(v, dt.datetime) else v)]
+Words = Annotated[Line, Field(min_length=1)]
+# Plans hold times as the owner's clock shows them, without a zone.
+Moment = Annotated[
+    NaiveDatetime, BeforeValidator(lambda v: dt.datetime.combine(v, dt.time()) if type(v) is dt.date else v)
+]
+
+
+class Kind(StrEnum):
+    READ = "read"
+    KEEP = "keep"
+    SEND = "send"
+    COMMIT = "commit"
+
+
+class Ref(BaseModel):
+    """What a tool needs to act on a record. Plans cannot read or build one: they pass the record."""
+
+    record: ClassVar[str]
+
+
+def ref_type(kind: Any) -> type[Ref] | None:
+    """Of an argument that takes a record, or a list of them."""
+    return next((k for k in (kind, *get_args(kind)) if type(k) is type(Ref) and issubclass(k, Ref)), None)
+
+
+RECORDS: list[type["Record"]] = []
+TOOLS: dict[str, type["Tool"]] = {}
+
+
+class Record(BaseModel):
+    """What a tool gives. A field `ref: dict[str, str]` is hidden from plans, and becomes a `Ref`."""
+
+    def __init_subclass__(cls) -> None:
+        RECORDS.append(cls)
+
+
+class Attachment(Record):
+    name: str
+    text: str
+    ref: dict[str, str] = {}
+
+
+class FileRef(Ref):
+    """A file that the orchestrator keeps. It goes along with the call, in `files`, in the same order."""
+
+    record = "Attachment"
+    id: str
+    name: str
+
+
+Files = Annotated[list[FileRef], Field(max_length=20)]
+
+
+class Tool(BaseModel):
+    """A tool's fields are its arguments, and its docstring is what the planner reads."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    id: ClassVar[str]  # its name in plans
+    kind: ClassVar[Kind]
+    service: ClassVar[str] = "orchestrator"  # who carries it out
+    returns: ClassVar[Any] = None
+    destination: ClassVar[tuple[str, ...]] = ()  # the arguments that decide the audience
+    replies: ClassVar[bool] = False  # its destination is a record, and it answers that record's writer
+    always_ask: ClassVar[bool] = False
+    in_follow: ClassVar[bool] = True
+    in_routine: ClassVar[bool] = True
+    internal: ClassVar[bool] = False  # the interpreter calls it, and no plan can
+    needs: ClassVar[str] = ""  # the section of config.toml without which it is absent
+    store: ClassVar[str] = ""  # which of the orchestrator's stores it changes
+
+    def __init_subclass__(cls, *, name: str, kind: Kind) -> None:
+        cls.id, cls.kind = name, Kind(kind)
+        if kind is Kind.SEND and not cls.destination:
+            raise TypeError(f"{name} sends, so it must name its destination arguments")
+        TOOLS[name] = cls
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        pass
+
+    @classmethod
+    def gated(cls) -> bool:
+        local_and_free = cls.kind is Kind.KEEP and cls.service == "orchestrator"
+        return cls.always_ask or not (cls.kind is Kind.READ or local_and_free)
+
+    def audience(self) -> Principals | None:
+        """Who receives a call that has a destination. None is everyone."""
+        return None
+
+    def content(self) -> dict[str, Any]:
+        """What the audience gets to read, by argument."""
+        return self.model_dump(mode="json", exclude=set(self.destination), exclude_unset=True)
+
+    def changed(self) -> Principals:
+        """The writers of the records that a connector's commit changes, if they all have the same."""
+        return frozenset()

@@ -1,0 +1,58 @@
+"""Runs a function in a one-shot child with limits, so that one hostile file cannot spoil the others."""
+
+import asyncio
+import json
+import logging
+import multiprocessing
+import os
+import resource
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection
+from typing import Any
+
+from ..core.settings import Refusal
+
+TIMEOUT_S = 20
+MAX_MEMORY_BYTES = 1 << 30
+FAILED = "it is malformed, or takes too much time or memory"
+
+_children = multiprocessing.get_context("forkserver")
+_children.set_forkserver_preload([f"{__package__}.formats"])
+_slots = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+
+
+def _child(pipe: Connection, memory: int, job: Callable[..., object], *args: object) -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    logging.disable()  # parsers quote their input
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    try:
+        outcome = {"value": job(*args)}
+    except Refusal as refusal:
+        outcome = {"refusal": str(refusal)}
+    pipe.send_bytes(json.dumps(outcome).encode())
+
+
+def _run(seconds: float, *args: object) -> Any:
+    ours, theirs = _children.Pipe(duplex=False)
+    child = _children.Process(target=_child, args=(theirs, *args))
+    with ours, theirs:
+        child.start()
+        theirs.close()
+        try:
+            return json.loads(ours.recv_bytes()) if ours.poll(seconds) else {}
+        except (EOFError, OSError, ValueError):
+            return {}
+        finally:
+            child.kill()
+            child.join()
+
+
+async def isolated(
+    job: Callable[..., object], *args: object, seconds: float = TIMEOUT_S, memory: int = MAX_MEMORY_BYTES
+) -> Any:
+    """What `job` gives, which must be JSON. Raises its Refusal, or one with `FAILED` if it dies."""
+    outcome = await asyncio.get_running_loop().run_in_executor(_slots, _run, seconds, memory, job, *args)
+    if "value" not in outcome:
+        raise Refusal(outcome.get("refusal", FAILED))
+    return outcome["value"]
