@@ -19,7 +19,7 @@ import pydantic  # noqa: F401  imported once here, for all children
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PLAN = "machine values loops operators methods functions expressions statements calls codec effects"
+PLAN = "machine values loops operators methods functions expressions statements arguments calls codec effects"
 FILES = [ROOT / f"services/orchestrator/plan/{name}.py" for name in PLAN.split()]
 GATE = ROOT / "services/backchannel/gate.py"
 TESTS = ["test_flows.py", "test_gate.py", "test_noninterference.py"]

@@ -7,7 +7,8 @@ from pratique.core import topology
 from pratique.core.tools import TOOLS, Kind
 from pratique.orchestrator import host
 from pratique.orchestrator.manual import manual
-from pratique.orchestrator.plan import calls, limits
+from pratique.orchestrator.plan import arguments, limits
+from pratique.orchestrator.plan.check import NAMED
 
 
 def table(head, rows):
@@ -32,7 +33,7 @@ def architecture():
 
 
 def plans():
-    kinds = [[kind, ", ".join(f"`{name}`" for name, t in TOOLS.items() if t.kind is kind)] for kind in Kind]
+    kinds = [[kind, ", ".join(f"`{name}`" for name in NAMED if TOOLS[name].kind is kind)] for kind in Kind]
     most = {
         "characters of code": limits.MAX_CODE_CHARS,
         "depth of code, of calls, and of values": limits.MAX_NESTING,
@@ -41,13 +42,13 @@ def plans():
         "characters in a string, or in a list that is printed or passed on": limits.MAX_CHARS,
         "digits in a number": limits.MAX_DIGITS,
         **{what: count for count, what, _ in host.LIMITS},
-        "characters for one `extract`": calls.MAX_DATA_CHARS,
-        "characters for one `say` or `look`": calls.MAX_SAID_CHARS,
-        "items for one `show`": calls.MAX_SHOWN_ITEMS,
+        "characters for one `extract`": arguments.MAX_DATA_CHARS,
+        "characters for one `say` or `look`": arguments.MAX_SAID_CHARS,
+        "items for one `show`": arguments.MAX_SHOWN_ITEMS,
     }
     rows = [[what, f"{count:,}"] for what, count in most.items()]
     return (
-        f"{manual(TOOLS)}\n{table(['[Kind](security.md#the-gate)', 'Tools'], kinds)}\n"
+        f"{manual(NAMED)}\n{table(['[Kind](security.md#the-gate)', 'Tools'], kinds)}\n"
         f"## Limits\n\n{table(['In one run', 'At most'], rows)}"
     )
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sqlite3
 from contextlib import suppress
+from functools import partial
 
 from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, Update
 from telegram.error import TelegramError
@@ -49,9 +50,9 @@ class ControlBot:
             grant=readers.worded(*offer) if offer else "",
             familiar=" ".join([mail.address if mail else "", *self._cards.readers.of(act.owner)]),
         )
-        if card.file:
-            file = card.file.encode()
-            await patiently(lambda: self.telegram.bot.send_document(act.owner, file, filename="call.txt"))
+        files = [(file.name, file.content) for file in act.files if file.content]  # to see what would go
+        for name, content in files + ([("call.txt", card.file.encode())] if card.file else []):
+            await patiently(partial(self.telegram.bot.send_document, act.owner, content, filename=name))
         rows = [[APPROVE, DENY], *([[ALWAYS]] if offer else [])]
         keys = [
             [InlineKeyboardButton(name, callback_data=f"{name}:{pending.token}") for name in row]

@@ -158,9 +158,8 @@ class Cards:
             if outcome == "approved" and card.file:
                 self._send("orchestrator", self._opened(act, card.file))
             elif outcome in ("allowed", "approved") and TOOLS[act.call.tool].service == "connectors":
-                self._send(
-                    "connectors", Perform(run=act.run, step=act.step, tool=act.call.tool, args=act.call.args)
-                )
+                call = act.call.model_dump(include={"tool", "args"})
+                self._send("connectors", Perform(run=act.run, step=act.step, files=act.files, **call))
 
     def _opened(self, act: Act, entry: Entry) -> Opened:
         try:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..core.labels import UNKNOWN, Label, Principals, listing, who
-from ..core.messages import Act
+from pydantic import JsonValue
+
+from ..core.labels import UNKNOWN, Principals, join, listing, who
+from ..core.messages import Act, Call
 from ..core.settings import Mode
 from ..core.tools import TOOLS, Kind
 from .bait import bait
@@ -44,7 +46,7 @@ def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
             reader for reader, sources in standing.items() if whole.sources and whole.sources <= sources
         }
         if not whole.readable_by(None if audience is None else audience - granted) and not _safe_release(
-            whole, destination, audience
+            call, tool.destination, audience
         ):
             yield f"Secrecy: {to} cannot already read all of this."
 
@@ -55,17 +57,24 @@ def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
         if not destination.trusted and not to_that_writer and audience != frozenset():
             yield "Destination: an outsider had a say in where this goes, or whether it does."
 
-        for name, value in tool.content().items():
+        enclosed = [name for name in tool.file_arguments() if act.files]
+        files: JsonValue = [[file.name, file.text or ""] for file in act.files]
+        for name, value in (tool.content() | dict.fromkeys(enclosed, files)).items():
             label = call.labels.get(name, UNKNOWN)
-            third_party = audience is None or audience - {label.sole_writer}
-            if not label.trusted and third_party and (lures := bait(value) - bait(act.request)):
+            if label.trusted or not (audience is None or audience - {label.sole_writer}):
+                continue
+            if lures := bait(value) - bait(act.request):
                 shown = listing((lure[:60] for lure in lures), 3)
                 yield f"Bait: what an outsider shaped carries {shown}."
+            elif name in enclosed and any(file.text is None for file in act.files):
+                yield "Bait: an outsider shaped a file that cannot be checked for links and account numbers."
 
     if tool.kind is Kind.COMMIT and not whole.trusted and act.record != {whole.sole_writer}:
         yield "Commitment: an outsider had a say in this change."
 
 
-def _safe_release(whole: Label, destination: Label, audience: Principals | None) -> bool:
-    """The owner chose who gets it, and no outsider can have smuggled in what they could not see."""
-    return destination.trusted and audience is not None and whole.readable_by(whole.writers)
+def _safe_release(call: Call, destination: tuple[str, ...], audience: Principals | None) -> bool:
+    """The owner chose who gets it, and no outsider can have smuggled in what they could not see. An address
+    from the owner's contacts is private, but no outsider has touched it."""
+    sent = join(call.label(name) for name in call.args if name not in destination) | call.control
+    return call.label(*destination).trusted and audience is not None and sent.readable_by(sent.writers)

@@ -39,7 +39,7 @@ def _lines(name: str, value: JsonValue) -> list[str]:
             line
             for key, part in value.items()
             if key not in ("id", "message_id")
-            for line in _lines(key, part)
+            for line in _lines(f"{name} {key}", part)
         ]
     if isinstance(value, list):
         return [line for part in value for line in _lines(name, part)]

@@ -27,6 +27,7 @@ class Call(Data):
     control: Label  # of the control flow that led here
     seen: Label  # of everything that the run has read; only the coarser policy modes use it
     followed: bool = False  # made by a plan that `follow` wrote
+    files: list[str] = Field(default_factory=list)  # the ids of the attachments in its arguments
 
     def label(self, *names: str) -> Label:
         """The join of some arguments, or of all, and the control flow. An unlabelled one is unknown."""

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 
 import httpx2
 from anthropic import AsyncAnthropic
-from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior
+from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior, UsageLimitExceeded
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.usage import UsageLimits
 
 from .settings import Boot, Refusal
 
 TIMEOUT_S = 300
+AGENT_LIMITS = UsageLimits(request_limit=12)  # for a worker that has tools
 
 
 def model(boot: Boot, role: str) -> AnthropicModel:
@@ -50,5 +52,5 @@ def explained(unusable: str) -> Iterator[None]:
         raise Refusal(f"Anthropic answered with error {error.status_code}. {advice}") from None
     except ModelAPIError:
         raise Refusal("The model could not be reached. Try again later.") from None
-    except UnexpectedModelBehavior:
+    except (UnexpectedModelBehavior, UsageLimitExceeded):
         raise Refusal(unusable) from None

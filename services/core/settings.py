@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, ValidationError
 
 from .tools import Address
 from .topology import Edge
@@ -87,6 +87,11 @@ class Policy(Section):
     acts_per_hour: Annotated[int, Field(ge=1)] = 120
 
 
+class Compute(Section):
+    seconds: Annotated[float, Field(gt=0, le=60)] = 5
+    memory_mb: Annotated[int, Field(ge=1, le=1000)] = 10
+
+
 class Flower(Section):
     port: Annotated[int, Field(ge=0, le=65535)] = 0  # 0: any free port
 
@@ -101,6 +106,7 @@ class Settings(Section):
     prices: dict[str, Price] = Field(default_factory=dict)
     mail: Mailbox | None = None
     policy: Policy = Policy()
+    compute: Compute = Compute()
     flower: Flower = Flower()
 
 
@@ -148,6 +154,22 @@ class Places:
         return self.socket("control").with_name(name)
 
 
+class Skill(Section):
+    description: str
+    agents: frozenset[Literal["planner", "code"]]
+    files: dict[str, str]  # their texts, by path in its folder
+
+
+class Skills(RootModel[dict[str, Skill]]):
+    def listing(self, agent: str) -> str:
+        return "\n".join(f"- {name}: {s.description}" for name, s in self.root.items() if agent in s.agents)
+
+    def text(self, name: str, file: str) -> str:
+        if name not in self.root or (text := self.root[name].files.get(file.removeprefix("./"))) is None:
+            raise Refusal(f"No skill {name} with a file {file} is installed.")
+        return text
+
+
 class Boot(Section):
     """All that one service is given. It comes as a file, because environments show in /proc."""
 
@@ -157,6 +179,7 @@ class Boot(Section):
     secrets: dict[str, str]
     redis_password: str
     started: float  # when `up` began
+    skills: Skills = Skills({})
 
     @property
     def redis_user(self) -> str:

@@ -17,10 +17,10 @@ from typing import TextIO
 
 from ..core.post import read_foreign
 from ..core.process import PULSE_S
-from ..core.settings import Boot, Places, Refusal, Settings, publish
+from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, SERVICES
-from . import health, home, programs, redis, sandbox
+from . import health, home, library, programs, redis, sandbox
 from .supervision import Supervisor
 
 START_S = 120
@@ -49,7 +49,7 @@ def lock(folder: Path) -> Iterator[bool]:
 
 
 def _lay_out(
-    places: Places, settings: Settings, secrets: dict[str, str], bwrap: Path | None, started: float
+    places: Places, settings: Settings, secrets: dict[str, str], skills: Skills, bwrap: Path | None, started: float
 ) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
     sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]
@@ -69,6 +69,7 @@ def _lay_out(
             secrets=own,
             redis_password=passwords.get(name, ""),
             started=started,
+            skills=skills,
         )
         places.boot(name).write_text(boot.model_dump_json(), encoding="utf-8")
         return [sys.executable, "-m", f"pratique.{module}", str(places.boot(name))]
@@ -124,9 +125,9 @@ def _say(line: str, file: TextIO = sys.stdout) -> None:
         print(line, file=file, flush=True)
 
 
-def _read(folder: Path) -> tuple[Settings, dict[str, str]]:
+def _read(folder: Path) -> tuple[Settings, dict[str, str], Skills]:
     settings = home.settings(folder)
-    return settings, home.secrets(folder, settings)
+    return settings, home.secrets(folder, settings), library.skills(folder)
 
 
 def up(folder: Path, *, sandboxed: bool) -> None:

@@ -1,12 +1,15 @@
 from ..core.messages import Command, Opened, Output, Request, Result, Verdict
 from ..core.models import model
 from ..core.process import Context, serve
+from .clock import keep_time
+from .parts import Parts
 from .requests import Requests
 
 
 async def start(context: Context) -> None:
     post, boot = context.post, context.boot
-    requests = Requests(context.store, boot.settings, model(boot, "planner"), post.send, context.spawn)
+    parts = Parts(context.store, boot, post.send, context.spawn)
+    requests = Requests(parts, model(boot, "planner"))
     post.on(Request, requests.on_request, requests.give_up)
     post.on(Command, requests.on_command, requests.give_up)
     post.on(Output, requests.on_output, requests.give_up)
@@ -15,6 +18,7 @@ async def start(context: Context) -> None:
     post.on(Verdict, requests.runs.on_verdict, requests.runs.give_up)
     with context.store.transaction():
         requests.resume()
+    context.spawn(keep_time(parts, requests.runs))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ class Turn(BaseModel):
     """Only the owner's words and the planner's own. Even which variables have a value could tell more."""
 
     words: str
+    language: str = ""
     attachments: list[Origin] = Field(default_factory=list)
     looked: str | None = None
     answer: str = ""

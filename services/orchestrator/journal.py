@@ -7,7 +7,7 @@ from uuid import uuid4
 from pydantic import BaseModel, Field
 
 from ..core.labels import PUBLIC, Label
-from ..core.messages import NOTHING, Answer, Call
+from ..core.messages import NOTHING, Answer, Call, Origin
 from ..core.store import Store
 from .conversations import Turn
 from .plan.program import Vocabulary
@@ -21,10 +21,17 @@ MIGRATIONS = [
 ]
 
 
+class Enclosure(BaseModel):
+    origin: Origin
+    id: str  # its file's
+    label: Label
+
+
 class Run(BaseModel):
     id: str = Field(default_factory=lambda: uuid4().hex)
     n: int = 0
     owner: int
+    topic: int | None = None
     state: Literal["parsing", "queued", "planning", "running", "ended"] = "queued"
     turn: Turn
     now: datetime
@@ -35,6 +42,9 @@ class Run(BaseModel):
     conversation: str = ""
     vocabulary: Vocabulary = Vocabulary(frozenset())
     variables: dict[str, str] = Field(default_factory=dict)  # as they were when it began
+    enclosed: list[Enclosure] = Field(default_factory=list)
+    routine: str = ""  # the id of the one that started it
+    heading: str = ""  # for each of a routine's messages
 
 
 class Step(BaseModel):
@@ -46,6 +56,8 @@ class Step(BaseModel):
     answer: Answer | None = None
     error: str | None = None
     act: Call | None = None  # unless it only reads
+    asked: Label = PUBLIC  # of all that a worker was given
+    files: list[str] = Field(default_factory=list)  # the ids of those that it was given
     outcome: str = ""  # the gate's
     reasons: list[str] = Field(default_factory=list)
 
@@ -121,6 +133,8 @@ class Journal:
         """Keeps what `/why` needs, and none of what the run read."""
         run.state, run.variables = "ended", {}
         self.save(run)
+        if run.routine and not any(step.act or step.tool == "say" for step in self.steps(run)):
+            self._store.run("DELETE FROM runs WHERE id = ?", run.id)  # `/why` is not about a silent routine
         self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.act') IS NULL", run.id)
         for step in self.steps(run):
             self.record(run, step)

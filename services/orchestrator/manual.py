@@ -1,11 +1,11 @@
 """The plan language's manual, from the declarations. The planner and docs/plans.md share it."""
 
 import inspect
-import re
 import textwrap
 from collections.abc import Collection
 from importlib.resources import files
-from typing import Any
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from ..core.tools import RECORDS, TOOLS, Tool, ref_type
 from .plan.functions import BUILTINS
@@ -14,20 +14,35 @@ from .plan.functions import BUILTINS
 def _type(kind: Any) -> str:
     if ref := ref_type(kind):
         return ref.record if kind is ref else f"{ref.record} | list[{ref.record}]"
-    text = kind.__name__ if isinstance(kind, type) else str(kind)
-    text = re.sub(r"typing\.Annotated\[([\w.]+), .*\)\]", r"\1", text)
-    return re.sub(r"\w+\.", "", re.sub(r"typing\.Optional\[(.*)\]", r"\1 | None", text))
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _type(parts[0])
+    if origin is Literal:
+        return " | ".join(map(repr, parts))
+    if origin in (Union, UnionType):
+        return " | ".join(map(_type, parts))
+    if origin:
+        return f"{origin.__name__}[{', '.join(map(_type, parts))}]"
+    return {"NoneType": "None", "NaiveDatetime": "datetime"}.get(kind.__name__, str(kind.__name__))
 
 
 def _signature(tool: type[Tool]) -> str:
     def parameter(name: str, field: Any) -> str:
+        if name == tool.rest:
+            return f"**{name}"
         if field.annotation is Any:
             return name if field.is_required() else f"{name}={field.default}"
-        return f"{name}: {_type(field.annotation)}" + ("" if field.is_required() else f" = {field.default!r}")
+        kind, default = _type(field.annotation), field.default
+        if field.is_required():
+            return f"{name}: {kind}"
+        if kind.removesuffix(" | ''") == type(default).__name__:  # every byte is sent with every request
+            return f"{name}={default!r}"
+        return f"{name}: {kind.removesuffix(' | None')} = {default!r}"
 
     parameters = ", ".join(parameter(name, field) for name, field in tool.model_fields.items())
     result = f" -> {_type(tool.returns)}" if tool.returns else ""
-    return f"{tool.id}({parameters}){result}\n{textwrap.indent(inspect.getdoc(tool) or '', '    ')}"
+    about = textwrap.indent(inspect.cleandoc(tool.__doc__ or ""), "    ")
+    return f"{tool.id}({parameters}){result}\n{about}".strip()
 
 
 def manual(tools: Collection[str]) -> str:
@@ -39,6 +54,6 @@ def manual(tools: Collection[str]) -> str:
         for record in RECORDS
     ]
     builtins = textwrap.fill(f"These need no import: {', '.join(sorted(BUILTINS, key=str.lower))}.", 108)
-    signatures = "\n".join(_signature(tool) for name, tool in TOOLS.items() if name in tools)
+    signatures = "\n".join(_signature(tool) for name, tool in TOOLS.items() if name in tools and not tool.internal)
     language = files(__package__).joinpath("language.md").read_text(encoding="utf-8")
     return f"{language}\n{builtins}\n\n## Tools\n\n```text\n{signatures}\n\n" + "\n".join(records) + "\n```\n"

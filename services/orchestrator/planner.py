@@ -10,6 +10,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.anthropic import AnthropicModelSettings
 
 from ..core.models import explained
+from ..core.tools import TOOLS, Skill
 from .conversations import Turn
 from .manual import manual
 from .plan.program import Vocabulary, prepare
@@ -20,7 +21,7 @@ OLD_TURN_CHARS = 4000
 SETTINGS = AnthropicModelSettings(
     max_tokens=8192, anthropic_cache_instructions=True, anthropic_cache_tool_definitions=True
 )
-NO_MAIL = "\nNo mailbox is set up. The owner can add one under [mail] in config.toml.\n"
+ABSENT = "\nNo {0} is set up. The owner can add it under [{0}] in config.toml.\n"
 
 
 @dataclass
@@ -30,10 +31,12 @@ class Code:
 
 
 @cache
-def instructions(tools: frozenset[str]) -> str:
+def instructions(tools: frozenset[str], skills: str = "") -> str:
     """The same for every request, so that it can be cached."""
     prompt = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
-    return f"{prompt}{'' if 'mail.search' in tools else NO_MAIL}\n# Plans\n\n{manual(tools)}"
+    absent = sorted({tool.needs for tool in TOOLS.values()} - {TOOLS[name].needs for name in tools})
+    listed = f"\n# Skills\n\n{skills}\n" if skills and Skill.id in tools else ""
+    return f"{prompt}{''.join(map(ABSENT.format, absent))}\n# Plans\n\n{manual(tools)}{listed}"
 
 
 def _request(turn: Turn, chars: int | None = None) -> str:
@@ -46,16 +49,17 @@ def _request(turn: Turn, chars: int | None = None) -> str:
     return "\n".join(lines)
 
 
-def transcript(history: list[Turn], turn: Turn, now: datetime) -> str:
-    parts = []
+def transcript(history: list[Turn], turn: Turn, now: datetime, profile: dict[str, str]) -> str:
+    facts = ({"language of their app": turn.language} if turn.language else {}) | profile
+    parts = ["\n".join(["<profile>", *(f"{k}: {v}" for k, v in facts.items()), "</profile>"])] * bool(facts)
     for old in history:
         tag, text = ("your_plan", old.code) if old.code else ("your_answer", old.answer[:OLD_TURN_CHARS])
         parts.append(f"{_request(old, OLD_TURN_CHARS)}\n<{tag}>\n{text}\n</{tag}>")
-    parts.append(f"It is {now:%A, %Y-%m-%d %H:%M}. The request to deal with now:\n{_request(turn)}")
+    parts.append(f"It is {now:%A, %Y-%m-%d %H:%M} ({now.tzinfo}). The request to deal with now:\n{_request(turn)}")
     return "\n\n".join(parts)
 
 
-async def ask(model: Model, prompt: str, vocabulary: Vocabulary, headers: dict[str, str]) -> Code | str:
+async def ask(model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str]) -> Code | str:
     """A plan that passed the check, or an answer in words."""
 
     async def run_plan(code: str, reason: str = "") -> Code:
@@ -69,7 +73,7 @@ async def ask(model: Model, prompt: str, vocabulary: Vocabulary, headers: dict[s
     plan: ToolOutput[Code | str] = ToolOutput(run_plan, name="run_plan")
     agent: Agent[None, Code | str] = Agent(
         model,
-        instructions=instructions(vocabulary.tools),
+        instructions=instructions(vocabulary.tools, skills),
         output_type=[str, plan],
         retries=RETRIES,
         model_settings=SETTINGS,

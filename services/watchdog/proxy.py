@@ -10,7 +10,7 @@ from ..core.settings import Boot, Refusal, problems
 from .ledger import Caller, CapReached, Ledger
 from .requests import ModelRequest, Tokens
 
-MAX_REQUEST_BYTES = 2_000_000
+MAX_REQUEST_BYTES = 14_000_000
 TIMEOUT_S = 240
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from ..core.settings import Price, Refusal
 
 HIDDEN_PROMPT_TOKENS = 2000  # Anthropic adds a prompt of its own for tools and schemas
+IMAGE_TOKENS = 5000  # Anthropic scales a picture down until it has at most 4,784
 REGION_SURCHARGE = Decimal("1.1")  # a workspace may be pinned to a region, which a request does not show
 
 
@@ -32,6 +33,17 @@ class Cacheable(Part):
 class Text(Cacheable):
     type: Literal["text"]
     text: str
+
+
+class Jpeg(Part):
+    type: Literal["base64"]
+    media_type: Literal["image/jpeg"]
+    data: str
+
+
+class Image(Cacheable):
+    type: Literal["image"]
+    source: Jpeg
 
 
 class Thinking(Part):
@@ -57,7 +69,7 @@ class ToolResult(Cacheable):
 
 class Turn(Part):
     role: Literal["user", "assistant"]
-    content: str | list[Text | Thinking | ToolUse | ToolResult]
+    content: str | list[Text | Image | Thinking | ToolUse | ToolResult]
 
 
 class CustomTool(Cacheable):
@@ -98,7 +110,9 @@ class ModelRequest(Part):
 
     def worst_cost(self, prices: Mapping[str, Price]) -> Decimal:
         """A token is at least a byte, and a cache write is the dearest way to read one."""
+        images = [part for turn in self.messages for part in turn.content if isinstance(part, Image)]
         tokens = len(self.body()) + HIDDEN_PROMPT_TOKENS
+        tokens += sum(IMAGE_TOKENS - len(image.source.data) for image in images)
         used = Tokens(input_tokens=0, cache_creation_input_tokens=tokens, output_tokens=self.max_tokens)
         return used.cost(self.model, prices) * REGION_SURCHARGE
 

@@ -46,6 +46,13 @@ class Ref(BaseModel):
     record: ClassVar[str]
 
 
+class EntryRef(Ref):
+    """One of the owner's own records. `text` is for the card."""
+
+    id: str
+    text: str
+
+
 def ref_type(kind: Any) -> type[Ref] | None:
     """Of an argument that takes a record, or a list of them."""
     return next((k for k in (kind, *get_args(kind)) if type(k) is type(Ref) and issubclass(k, Ref)), None)
@@ -95,7 +102,9 @@ class Tool(BaseModel):
     in_routine: ClassVar[bool] = True
     internal: ClassVar[bool] = False  # the interpreter calls it, and no plan can
     needs: ClassVar[str] = ""  # the section of config.toml without which it is absent
-    store: ClassVar[str] = ""  # which of the orchestrator's stores it changes
+    store: ClassVar[str] = ""  # what it changes that a later plan can read
+    concurrent: ClassVar[bool] = False  # in a loop, a call may start ahead of its turn
+    rest: ClassVar[str] = ""  # the argument that collects all other keywords
 
     def __init_subclass__(cls, *, name: str, kind: Kind) -> None:
         cls.id, cls.kind = name, Kind(kind)
@@ -111,6 +120,10 @@ class Tool(BaseModel):
     def gated(cls) -> bool:
         local_and_free = cls.kind is Kind.KEEP and cls.service == "orchestrator"
         return cls.always_ask or not (cls.kind is Kind.READ or local_and_free)
+
+    @classmethod
+    def file_arguments(cls) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if ref_type(field.annotation) is FileRef]
 
     def audience(self) -> Principals | None:
         """Who receives a call that has a destination. None is everyone."""

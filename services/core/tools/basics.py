@@ -4,37 +4,52 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from .base import Attachment, Kind, Line, Text, Tool
+from .base import Attachment, Files, Kind, Line, Text, Tool
 
 
 class Say(Tool, name="say", kind=Kind.READ):
-    """Tell the owner something, as plain text."""
+    """Tell the owner something, and send them files."""
 
+    store = "said"
     text: Any
+    files: Files = []
 
 
 class Extract(Tool, name="extract", kind=Kind.READ):
     """Have a reader model answer `instruction` about `data`, as a value of `type`: str, int, float, bool,
-    Decimal, date, datetime, Literal[...], a schema class, list[...] or `... | None`."""
+    Decimal, date, datetime, Literal[...], a schema class, list[...] or `... | None`. To let it see a
+    picture, pass the Attachment itself."""
 
     service = "workers"
     returns = Any
+    concurrent = True
     instruction: Text
     data: Any
     type: Any = "str"
 
 
+class Compute(Tool, name="compute", kind=Kind.READ):
+    """Have a programmer solve `task` in Python over named values and Attachments: for tables, statistics and
+    random choices. Say what type to give back."""
+
+    service = "workers"
+    returns = Any
+    rest = "data"
+    task: Text
+    data: Any = None
+
+
 class Show(Tool, name="show", kind=Kind.READ):
     """Show the owner a numbered list, so that they can choose from it in their next message."""
 
-    in_follow = False
+    in_follow = in_routine = False
     items: Any
 
 
 class Pick(Tool, name="pick", kind=Kind.READ):
     """The item that the owner chose, by its number, from the last list shown."""
 
-    in_follow = False
+    in_follow = in_routine = False
     returns = Any
     number: int
 
@@ -51,8 +66,17 @@ class Look(Tool, name="look", kind=Kind.READ):
     """End the plan and read the value yourself; you then answer or plan again. Refused for anything that
     an outsider shaped: mail, attachments, and whatever was made from them."""
 
-    in_follow = False
+    in_follow = in_routine = False
     value: Any
+
+
+class Skill(Tool, name="skill", kind=Kind.READ):
+    """A skill's instructions, or a file that they name. When one fits, first run `look(skill(name))`."""
+
+    returns = str
+    in_follow = False
+    name: Line
+    file: Line = "SKILL.md"
 
 
 class Follow(Tool, name="follow", kind=Kind.READ):

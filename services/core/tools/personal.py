@@ -1,17 +1,51 @@
 """An owner's todos, memory, contacts, profile, reminders and routines."""
 
 import datetime as dt
-from typing import Annotated
+import re
+import textwrap
+from typing import Annotated, Literal
 
-from pydantic import Field
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field
 
-from .base import Day, Kind, Line, Record, Ref, Tool
+from .base import Address, Day, EntryRef, Kind, Line, Moment, Record, Text, Tool, Words
+
+MAX_PROFILE_CHARS = 100
 
 
-class TodoRef(Ref):
+def _cron(text: str) -> str:
+    try:
+        if text and (len(text.split()) != 5 or not next(CronSim(text, dt.datetime(2000, 1, 1)), None)):
+            raise CronSimError
+    except CronSimError:
+        raise ValueError("must be five cron fields that can match, such as '0 9 * * 1-5'") from None
+    return text
+
+
+def _plain(text: str) -> str:
+    """One short line, with nothing that could pass for a part of the prompt."""
+    text = re.sub(r"(?m)^\s*#+|[-=*_~`#]{2,}|[<>]", " ", text)
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:MAX_PROFILE_CHARS]
+
+
+Cron = Annotated[Line, AfterValidator(_cron)]
+Minutes = Annotated[float, Field(gt=0, le=10_000_000)]
+
+
+class TodoRef(EntryRef):
     record = "Todo"
-    id: str
-    text: str
+
+
+class MemoryRef(EntryRef):
+    record = "Memory"
+
+
+class ContactRef(EntryRef):
+    record = "Contact"
+
+
+class ReminderRef(EntryRef):
+    record = "Reminder"
 
 
 class Todo(Record):
@@ -23,17 +57,36 @@ class Todo(Record):
 
 class Memory(Record):
     text: str
+    ref: dict[str, str]
+
+
+class Contact(Record):
+    name: str
+    email: str = ""
+    phone: str = ""
+    iban: str = ""
+    note: str = ""
+    ref: dict[str, str]
+
+
+class Reminder(Record):
+    text: str
+    at: dt.datetime
+    cron: str
+    routine: bool
+    ref: dict[str, str]
 
 
 class TodoAdd(Tool, name="todo.add", kind=Kind.KEEP):
-    """Add a todo, unless the same one is already open."""
+    """Unless the same one is already open."""
 
-    text: Annotated[Line, Field(min_length=1)]
+    store = "todo"
+    text: Words
     due: Day | None = None
 
 
 class TodoList(Tool, name="todo.list", kind=Kind.READ):
-    """The open todos, or the finished ones, oldest first. `own` keeps only those that the owner dictated."""
+    """Oldest first. Here and below, `own` keeps only what the owner dictated."""
 
     returns = list[Todo]
     done: bool = False
@@ -41,27 +94,105 @@ class TodoList(Tool, name="todo.list", kind=Kind.READ):
 
 
 class TodoDone(Tool, name="todo.done", kind=Kind.COMMIT):
-    """Mark a todo as finished, or a list of them at once."""
-
+    store = "todo"
     todo: Annotated[list[TodoRef], Field(max_length=200)]
 
 
 class TodoUndo(Tool, name="todo.undo", kind=Kind.COMMIT):
     """Take back what the last request that dealt with todos added or finished. Gives the number changed."""
 
+    store = "todo"
     returns = int
 
 
 class MemorySave(Tool, name="memory.save", kind=Kind.KEEP):
     """Remember a fact for later conversations."""
 
-    text: Annotated[Line, Field(min_length=1)]
+    store = "memory"
+    text: Words
 
 
 class MemorySearch(Tool, name="memory.search", kind=Kind.READ):
-    """Remembered facts that contain a word of `query`, best first. `own` keeps only those that the owner
-    dictated."""
+    """Facts that contain any word of `query`, best first."""
 
     returns = list[Memory]
     query: Line = ""
     own: bool = False
+
+
+class MemoryForget(Tool, name="memory.forget", kind=Kind.COMMIT):
+    store = "memory"
+    entry: Annotated[list[MemoryRef], Field(max_length=1000)]
+
+
+class ContactSave(Tool, name="contact.save", kind=Kind.KEEP):
+    """Add one, or fill in the one of that name."""
+
+    store = "contact"
+    name: Words
+    email: Address | Literal[""] = ""
+    phone: Line = ""
+    iban: Line = ""
+    note: Line = ""
+
+
+class ContactGet(Tool, name="contact.get", kind=Kind.READ):
+    """The one that fits. Otherwise it ends the plan and tells the owner."""
+
+    returns = Contact
+    name: Words
+
+
+class ContactList(Tool, name="contact.list", kind=Kind.READ):
+    returns = list[Contact]
+    own: bool = False
+
+
+class ContactForget(Tool, name="contact.forget", kind=Kind.COMMIT):
+    store = "contact"
+    entry: Annotated[list[ContactRef], Field(max_length=1000)]
+
+
+class ProfileSet(Tool, name="profile.set", kind=Kind.KEEP):
+    """What you will see with every request. "" clears it."""
+
+    in_follow = in_routine = False
+    field: Literal["name", "language", "tone", "place", "work", "signature"]
+    value: Annotated[Text, AfterValidator(_plain)]
+
+
+class ReminderAdd(Tool, name="reminder.add", kind=Kind.KEEP):
+    """Give one of the three. Use `in_minutes` for "in 2 hours": clocks may change meanwhile."""
+
+    store = "reminder"
+    returns = Reminder
+    text: Words
+    at: Moment | None = None
+    in_minutes: Minutes | None = None
+    cron: Cron = ""
+
+
+class RoutineCreate(Tool, name="routine.create", kind=Kind.COMMIT):
+    """Run `code`, a plan in a string literal, on schedule. It has no variables of yours, and stays silent
+    unless it calls `say`."""
+
+    store = "reminder"
+    returns = Reminder
+    in_follow = in_routine = False
+    name: Words
+    code: Annotated[Text, AfterValidator(textwrap.dedent)]
+    at: Moment | None = None
+    in_minutes: Minutes | None = None
+    cron: Cron = ""
+
+
+class ReminderList(Tool, name="reminder.list", kind=Kind.READ):
+    """Reminders and routines, next first."""
+
+    returns = list[Reminder]
+    own: bool = False
+
+
+class ReminderCancel(Tool, name="reminder.cancel", kind=Kind.COMMIT):
+    store = "reminder"
+    entry: Annotated[list[ReminderRef], Field(max_length=1000)]

@@ -1,7 +1,8 @@
-"""A local Messages API server whose answers come from two functions, not from a model."""
+"""A local Messages API server whose answers come from functions, not from a model."""
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ class Words:
 
 Planner = Callable[[str], str | Words]  # takes the request to deal with now, or the last error
 Reader = Callable[[str, str], Any]  # takes the task and the data
+Agent = Callable[[str], tuple[str, dict[str, Any]] | Words]  # takes the last message; gives a tool call
 
 
 def failure(status: int, kind: str) -> web.Response:
@@ -37,7 +39,8 @@ def _text(content: Any) -> str:
 class Scripted:
     def __init__(self, planner: Planner, reader: Reader) -> None:
         self.planner, self.reader = planner, reader
-        self.requests: dict[str, list[dict[str, Any]]] = {"planner": [], "reader": []}
+        self.agent: Agent = lambda _: Words("I am a scripted model, and cannot do that.")
+        self.requests: dict[str, list[dict[str, Any]]] = {"planner": [], "reader": [], "agent": []}
         self.headers: set[str] = set()
         self.faults: list[web.Response] = []
         self.delay_s = {"planner": 0.0, "reader": 0.0}
@@ -55,17 +58,20 @@ class Scripted:
         if self.faults:
             return self.faults.pop(0)
         tool = body["tools"][0]["name"]
-        role = "planner" if tool == "run_plan" else "reader"
+        role = {"run_plan": "planner", "answer": "reader"}.get(tool, "agent")
         self.requests[role].append(body)
-        await asyncio.sleep(self.delay_s[role])
+        await asyncio.sleep(self.delay_s.get(role, 0))
         block: dict[str, Any] = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": tool}
         if role == "reader":
             data, _, task = _text(body["messages"][0]["content"]).rpartition("\n</data>\n\nTask: ")
             block["input"] = {"value": self.reader(task, data.removeprefix("<data>\n"))}
         else:
-            answer = self.planner(_text(body["messages"][-1]["content"]).rpartition("deal with now:")[2])
+            last = _text(body["messages"][-1]["content"])
+            answer = self.agent(last) if role == "agent" else self.planner(last.rpartition("deal with now:")[2])
             if isinstance(answer, Words):
                 block = {"type": "text", "text": answer.text}
+            elif isinstance(answer, tuple):
+                block["name"], block["input"] = answer
             else:
                 block["input"] = {"code": answer, "reason": "To do as you asked."}
         return web.json_response(
@@ -79,7 +85,7 @@ class Scripted:
                 "stop_sequence": None,
                 "usage": self.usage(body)
                 or {
-                    "input_tokens": len(json.dumps(body)) // 4,
+                    "input_tokens": len(re.sub(r'"data": "[^"]*"', " " * 6000, json.dumps(body))) // 4,
                     "output_tokens": len(json.dumps(block)) // 4,
                 },
             }

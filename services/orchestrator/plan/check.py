@@ -1,6 +1,7 @@
 """Refuses, before anything runs, all that is not in the language. Its messages are for the planner."""
 
 import ast
+import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
@@ -50,7 +51,9 @@ TYPE_WORDS = {
     "Any",
     "annotations",
 }
+FROM_NOW = re.compile(r".*now\(\) \+ (\w+\.)?timedelta\((hours|minutes|seconds)=.*")
 RECORD_FIELDS = {name for record in RECORDS for name in record.model_fields} - {"ref"}
+NAMED = [name for name, tool in TOOLS.items() if not tool.internal]
 CLASS_ATTRIBUTES = {name for function in FUNCTIONS for name in function.attributes} - ATTRIBUTES
 KNOWN_ATTRIBUTES = ATTRIBUTES | RECORD_FIELDS | CLASS_ATTRIBUTES
 
@@ -150,13 +153,18 @@ class Simplify(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if tool := called_tool(node):
-            if tool.id not in self._tools:
+            if tool.id not in self._tools or tool.internal:
                 raise refuse(node, f"`{tool.id}` is not available here")
             node.keywords, node.args = self._arguments(node, tool), []
         return self.generic_visit(node)
 
     def _arguments(self, node: ast.Call, tool: type[Tool]) -> list[ast.keyword]:
         fields = tool.model_fields
+        if tool.rest:
+            own = {None, *fields} - {tool.rest}
+            rest = [keyword for keyword in node.keywords if keyword.arg not in own]
+            data = ast.Dict([ast.Constant(keyword.arg) for keyword in rest], [k.value for k in rest])
+            node.keywords = [*(k for k in node.keywords if k.arg in own), ast.keyword(tool.rest, data)]
         given = [*map(ast.keyword, fields, node.args), *node.keywords]
         names = [keyword.arg for keyword in given]
         required = {name for name, field in fields.items() if field.is_required()}
@@ -166,6 +174,7 @@ class Simplify(ast.NodeTransformer):
             or any(isinstance(arg, ast.Starred) for arg in node.args)
         ):
             usage = ", ".join(name + "=..." * (name not in required) for name in fields)
+            usage += ", other_name=..." * bool(tool.rest)
             raise refuse(node, f"wrong arguments; call it as {tool.id}({usage}), without * or **")
         for keyword in given:
             field = fields[str(keyword.arg)]
@@ -175,6 +184,8 @@ class Simplify(ast.NodeTransformer):
                 )
                 keyword.value = ast.Constant(answer)
                 continue
+            if keyword.arg == "at" and FROM_NOW.fullmatch(ast.unparse(keyword.value)):
+                raise refuse(node, "use `in_minutes` for that: the clocks may change meanwhile")
             with suppress(ValueError, TypeError):  # not a literal: it is checked when the plan runs
                 literal = ast.literal_eval(keyword.value)
                 try:
@@ -199,7 +210,7 @@ def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) ->
         if isinstance(node, ast.Call) and called_tool(node)
         for part in ast.walk(node.func)
     }
-    groups = {name.split(".")[0] for name in TOOLS if "." in name} - known
+    groups = {name.split(".")[0] for name in NAMED if "." in name} - known
     for node in nodes:
         kind = type(node).__name__
         if type(node) not in SYNTAX:
@@ -210,9 +221,9 @@ def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) ->
             case ast.Name(id=name) | ast.arg(arg=name) | ast.FunctionDef(name=name) if name in TOOLS:
                 raise refuse(node, f"`{name}` is a tool: call it directly, and name variables otherwise")
             case ast.Name(id=name) if name not in known or name.startswith("__"):
-                raise _unknown(node, "name", name, [*known, *TOOLS])
+                raise _unknown(node, "name", name, [*known, *NAMED])
             case ast.Attribute(value=ast.Name(id=group), attr=name) if group in groups:
-                raise _unknown(node, "tool", f"{group}.{name}", TOOLS)
+                raise _unknown(node, "tool", f"{group}.{name}", NAMED)
             case ast.Attribute(ctx=ast.Store()):
                 raise refuse(node, "records cannot be changed: build a new one, or use a dict")
             case ast.Attribute(attr=name) if name not in attributes:

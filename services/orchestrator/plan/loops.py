@@ -34,7 +34,7 @@ def rounds(
     Where a list has an `order` and no round can end the loop, a round runs under its item's label alone,
     and only what is carried between rounds takes the list's.
 
-    When a round has to wait, the later ones still run, to start their `extract` calls and for nothing else.
+    When a round has to wait, the later ones still run, to start their concurrent calls and for nothing else.
     """
     m, box = scope.m, source.raw if type(source.raw) is Box else None
     exits, steps = bool(effects.jumps - {"continue"}), effects.steps

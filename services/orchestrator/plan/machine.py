@@ -10,16 +10,15 @@ from pydantic import BaseModel
 
 from ...core.labels import PUBLIC, Label
 from ...core.messages import Answer, Call
-from ...core.tools import RECORDS
+from ...core.tools import RECORDS, TOOLS
 from . import limits
 from .limits import CHARS_PER_STEP, ITEM_STEPS, MAX_NESTING, MAX_STEPS, LimitError
 from .values import UNSET, Box, Era, Function, Members, PlanError, Record, Value, type_name
 
 Host = Callable[[Call], Answer]  # may raise Waiting
 # What tools change outside the interpreter, and a later plan can read.
-STORES = {"say": ["said"], "memory.save": ["memory"], "follow": ["said", "memory", "todo"]} | {
-    f"todo.{verb}": ["todo"] for verb in ("add", "done", "undo")
-}
+STORES = {name: [tool.store] for name, tool in TOOLS.items() if tool.store}
+STORES["follow"] = sorted({tool.store for tool in TOOLS.values() if tool.store})
 SIMPLE = frozenset({type(None), bool, float, date, time, timedelta, range, Function})
 
 
@@ -117,7 +116,7 @@ class Machine:
             label |= its
         if isinstance(inner, dict):
             fields = dict(zip(inner, copies, strict=True))
-            return Record(raw.name, fields) if kind is Record else fields, label
+            return Record(raw.name, fields, raw.ref) if kind is Record else fields, label
         return type(inner)(copies), label
 
     def wrap(self, raw: Any, label: Label = PUBLIC) -> Value:

@@ -2,12 +2,13 @@
 
 import ast
 import gc
+import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...core.tools import TOOLS
+from ...core.tools import TOOLS, RoutineCreate
 from . import check, codec
 from .effects import Analysis
 from .functions import BUILTINS
@@ -33,6 +34,9 @@ class Vocabulary:
     def for_follow(self) -> "Vocabulary":
         return Vocabulary(frozenset(name for name in self.tools if TOOLS[name].in_follow))
 
+    def for_routine(self) -> "Vocabulary":
+        return Vocabulary(frozenset(name for name in self.tools if TOOLS[name].in_routine))
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -47,6 +51,17 @@ class Plan:
     tools: frozenset[str]
 
 
+def _check_routine(call: ast.Call, vocabulary: Vocabulary) -> None:
+    """Only a literal, so that no value can turn into code, and so that a mistake shows now."""
+    [code] = [keyword.value for keyword in call.keywords if keyword.arg == "code"]
+    if not (isinstance(code, ast.Constant) and isinstance(code.value, str)):
+        raise check.refuse(call, "write the routine's code in the call, as a plain string literal")
+    try:
+        prepare(textwrap.dedent(code.value), vocabulary.for_routine())
+    except PlanError as error:
+        raise PlanError(f"in the routine's code, {error}") from None
+
+
 @lru_cache(maxsize=64)
 def prepare(code: str, vocabulary: Vocabulary) -> Plan:
     """Raises PlanError, with a message that quotes nothing but the code."""
@@ -57,6 +72,9 @@ def prepare(code: str, vocabulary: Vocabulary) -> Plan:
         check.verify(tree, {*vocabulary.names, *simplify.schemas}, vocabulary.fields | fields)
         analysis, nodes = Analysis(tree), list(ast.walk(tree))
         body, effects = Statements(analysis).block(tree.body), analysis.effects(*tree.body)
+        for node in nodes:
+            if isinstance(node, ast.Call) and called_tool(node) is RoutineCreate:
+                _check_routine(node, vocabulary)
     except PlanError:
         raise
     except Exception as error:  # pydantic refuses an odd schema in many ways

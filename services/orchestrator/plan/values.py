@@ -78,7 +78,7 @@ class Record:
 
     name: str
     fields: dict[str, Any]
-    ref: dict[str, str] | None = None
+    ref: dict[str, str] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in self.fields.items())})"

@@ -1,0 +1,64 @@
+"""Fires reminders and starts routines. Between them it sleeps."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from ..core.messages import Addressed
+from .conversations import Turn
+from .journal import Run
+from .parts import Parts
+from .plan.program import Vocabulary
+from .records import reminders, todos
+from .records.shelves import Entry
+from .runs import Runs
+
+LATE_S = 120
+LONGEST_SLEEP_S = 60  # the machine may be suspended, or its clock be set
+
+
+def _fire(parts: Parts, runs: Runs, owner: int, entry: Entry, now: datetime) -> None:
+    data, zone = entry.data, parts.settings.timezone
+    late = now - datetime.fromisoformat(entry.key) > timedelta(seconds=LATE_S)
+    heading = f"⏰ {data['text']}" + f" (late: it was due {reminders.when(entry, zone)})" * late
+    if "code" not in data:
+        parts.tell(Addressed(owner=owner, topic=data["topic"]), heading, entry.label)
+    elif not any(run.routine == entry.id for run in parts.journal.active(owner)):  # it may wait for a tap
+        run = Run(
+            owner=owner,
+            topic=data["topic"],
+            state="running",
+            turn=Turn(words=data["request"], code=data["code"]),
+            now=now,
+            reason=f"This is your routine “{data['text']}”.",
+            base=data["base"],
+            vocabulary=Vocabulary(parts.tools).for_routine(),
+            routine=entry.id,
+            heading=heading,
+        )
+        parts.journal.save(run)
+        if "todo." in data["code"]:
+            todos.may_change(parts.visit(run))
+        runs.advance(run)
+
+
+def tick(parts: Parts, runs: Runs, now: datetime) -> float:
+    """Gives the seconds until the next one is due."""
+    sleep = float(LONGEST_SLEEP_S)
+    for owner in parts.settings.telegram.owners:
+        shelf = parts.shelf(owner, "reminder")
+        for entry in shelf.between(high=reminders.key(now + timedelta(seconds=LONGEST_SLEEP_S + 1))):
+            if (wait := (datetime.fromisoformat(entry.key) - now).total_seconds()) <= 0:
+                # Apart from the firing, so that a routine that breaks the process does so once, not for ever.
+                reminders.advance(shelf, entry, now, parts.settings.timezone)
+                with parts.store.transaction():
+                    _fire(parts, runs, owner, entry, now)
+            sleep = min(sleep, max(wait, 0))
+    return sleep
+
+
+async def keep_time(parts: Parts, runs: Runs) -> None:
+    while True:
+        parts.rescheduled.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(parts.rescheduled.wait(), tick(parts, runs, datetime.now(UTC)))

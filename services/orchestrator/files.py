@@ -1,0 +1,64 @@
+"""The files behind attachments. A plan's value holds only a file's id, and carries its label."""
+
+import time
+from hashlib import sha256
+
+from ..core.labels import Label
+from ..core.messages import File
+from ..core.settings import Refusal
+from ..core.store import Store
+from .journal import Run
+
+KEPT_DAYS = 7
+KEPT_BYTES = 500_000_000  # for each owner
+MAX_FILES = 20  # in one call
+MIGRATIONS = [
+    """CREATE TABLE files (id TEXT PRIMARY KEY, owner INTEGER, at REAL, size INTEGER, only_for TEXT,
+                           name TEXT, type TEXT, text TEXT);
+       CREATE INDEX files_by_age ON files (owner, at, size);
+       CREATE INDEX files_by_run ON files (only_for);
+       CREATE TABLE contents (id TEXT PRIMARY KEY, content BLOB);
+       CREATE INDEX files_by_time ON files (at)"""
+]
+
+
+class Files:
+    def __init__(self, store: Store) -> None:
+        store.migrate("files", MIGRATIONS)
+        self._store = store
+
+    def put(self, run: Run, file: File, label: Label, origin: str = "") -> str:
+        """The same file from the same `origin` gets the same id. Nothing from the vault outlasts its run."""
+        only_for = run.id if label.from_vault else None
+        id = sha256(repr((run.owner, origin or run.id, file.name)).encode() + file.content).hexdigest()[:32]
+        row = (id, run.owner, time.time(), len(file.content), only_for, file.name, file.content_type, file.text)
+        self._store.run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        self._store.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, file.content)
+        self._drop(
+            "id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY at DESC) AS total FROM files"
+            " WHERE owner = ?) WHERE total > ?)",
+            *(run.owner, KEPT_BYTES),
+        )
+        return id
+
+    def describe(self, id: str, text: str) -> None:
+        self._store.run("UPDATE files SET text = ? WHERE id = ?", text, id)
+
+    def get(self, owner: int, ids: list[str], *, opaque_only: bool = False) -> list[File]:
+        """`opaque_only`: just those that hold more than their text, and that are still here."""
+        sql = "SELECT * FROM files JOIN contents USING (id) WHERE owner = ? AND id = ?"
+        if opaque_only:
+            ids = [id for id in dict.fromkeys(ids) if self._store.one(f"{sql} AND text IS NULL", owner, id)]
+        if len(ids) > MAX_FILES:
+            raise Refusal(f"That is more than {MAX_FILES} files at once. Ask for less.")
+        rows = [row for id in ids for row in self._store.all(sql, owner, id)]
+        if len(rows) < len(ids):
+            raise Refusal(f"A file is gone: it was too large to keep, or came over {KEPT_DAYS} days ago.")
+        return [File(name=r["name"], content_type=r["type"], content=r["content"], text=r["text"]) for r in rows]
+
+    def release(self, run: Run) -> None:
+        self._drop("only_for = ? OR at < ?", run.id, time.time() - KEPT_DAYS * 86_400)
+
+    def _drop(self, where: str, *args: object) -> None:
+        for (id,) in self._store.all(f"DELETE FROM files WHERE {where} RETURNING id", *args):
+            self._store.run("DELETE FROM contents WHERE id = ?", id)

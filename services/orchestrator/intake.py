@@ -1,0 +1,77 @@
+"""From an owner's message to a run that is ready to be planned: its attachments read, its voice notes heard."""
+
+from datetime import datetime
+from typing import Any
+
+from ..core.labels import PUBLIC
+from ..core.messages import Answer, Output, Parse, Request
+from ..core.settings import Refusal
+from ..core.tools import Attachment
+from . import jobs
+from .conversations import Turn
+from .journal import Enclosure, Run
+from .parts import Parts
+from .plan import codec
+from .plan.calls import received
+from .plan.machine import Machine
+
+ATTACHMENTS = "attachments"
+VOICE = "voice note"
+COMMENT_S = 30
+MAX_ATTACHMENTS = 100
+
+
+def _comment(request: Request, run: Run, active: list[Run]) -> Run | None:
+    """Telegram sends a comment just before what it is about. Rather than make every request wait for that,
+    start again when it comes."""
+    if request.words or any(attached.origin == VOICE for attached in request.attachments):
+        return None
+    last = next((other for other in reversed(active) if not other.routine), None)
+    if not last or last.state == "running" or last.looks or last.topic != run.topic:
+        return None
+    fits = len(last.enclosed) + len(run.enclosed) <= MAX_ATTACHMENTS
+    return last if fits and (run.now - last.now).total_seconds() < COMMENT_S else None
+
+
+def receive(parts: Parts, request: Request, active: list[Run]) -> Run:
+    turn = Turn(words=request.words, language=request.language)
+    run = Run(owner=request.owner, topic=request.topic, turn=turn, now=datetime.now(parts.settings.timezone))
+    run.enclosed = [
+        Enclosure(origin=a.origin, id=parts.files.put(run, a.file, a.label), label=a.label)
+        for a in request.attachments
+    ]
+    if run.enclosed:
+        files = [attached.file for attached in request.attachments]
+        if comment := _comment(request, run, active):
+            files[:0] = [file for old in comment.enclosed for file in parts.files.get(run.owner, [old.id])]
+            run.turn.words, run.enclosed = comment.turn.words, comment.enclosed + run.enclosed
+            parts.end(comment)
+        run.state = "parsing"
+        parts.send("workers", Parse(run=run.id, step=ATTACHMENTS, owner=run.owner, files=files), None)
+    parts.journal.save(run)
+    return run
+
+
+def attach(parts: Parts, run: Run, output: Output) -> None:
+    if output.error is not None:
+        raise Refusal("I could not read what you attached. Send it again.")
+    parsed: Any = output.value
+    pairs = list(zip(run.enclosed, parsed, strict=True))
+    for heard in (read for enclosure, read in pairs if enclosure.origin == VOICE):
+        if "error" in heard:
+            raise Refusal(f"I could not take your voice note: {heard['error']}.")
+        parts.tell(run, f"🎤 {heard['text']}")
+        run.turn.words = f"{run.turn.words}\n{heard['text']}".strip()
+    pairs = [pair for pair in pairs if pair[0].origin != VOICE]
+    run.state, run.enclosed = "queued", [enclosure for enclosure, _ in pairs]
+    run.turn.attachments = [enclosure.origin for enclosure in run.enclosed]
+    if pairs:
+        answer = Answer(
+            value=[jobs.attachment(parts, enclosure.id, read) for enclosure, read in pairs],
+            label=PUBLIC,
+            items=[enclosure.label for enclosure in run.enclosed],
+        )
+        value = received(m := Machine(lambda _: Answer(), PUBLIC, run.now), answer, list[Attachment], PUBLIC)
+        value.raw.order = PUBLIC  # the owner chose what to attach
+        run.variables = {ATTACHMENTS: codec.encode(m, value)}
+    parts.journal.save(run)

@@ -1,0 +1,127 @@
+"""What goes to the workers for a step, and what is made of their output."""
+
+import base64
+from collections import Counter
+from typing import Any
+
+from pydantic import BaseModel, JsonValue
+
+from ..core import tools
+from ..core.labels import PUBLIC, Label
+from ..core.messages import Answer, Call, File, Job, Output, Parse, Question, Result
+from ..core.settings import Refusal
+from .journal import Run, Step
+from .parts import Parts
+from .records import expenses, invoices
+from .records.shelves import Visit
+
+MAX_AGENT_ROWS = 20_000
+COLUMNS = [name for name in tools.Expense.model_fields if name != "ref"]
+
+
+class InvoiceRead(BaseModel):
+    invoice: tools.Invoice
+    ibans: list[str]
+    warnings: list[str]
+
+
+class Proposal(BaseModel):
+    answer: str
+    changes: tools.BudgetChanges
+
+
+def _books(visit: Visit, tool: tools.Tool) -> tuple[dict[str, Any], Label]:
+    """The owner's rows that a job needs, as further arguments."""
+    shelf = visit.shelf("expense")
+    match tool:
+        case tools.ExpenseExport(since=since, before=before):
+            entries = expenses.within(shelf, since, before)
+            rows = [{name: entry.data[name] for name in COLUMNS} for entry in entries]
+            return {"format": tool.format, "rows": rows}, shelf.label(entries)
+        case tools.Budget():
+            entries, (limits, label) = shelf.between(), expenses.budgets(visit)
+            return {
+                "rows": list(map(expenses.view, entries[-MAX_AGENT_ROWS:])),
+                "left_out": max(len(entries) - MAX_AGENT_ROWS, 0),
+                "budgets": [[*key, str(amount)] for key, amount in limits.items()],
+            }, label | shelf.label(entries)
+    return {}, PUBLIC
+
+
+def start(parts: Parts, run: Run, step: Step, call: Call) -> None:
+    args: dict[str, Any] = call.args
+    about: dict[str, Any] = {"run": run.id, "step": step.key, "owner": run.owner}
+    about["files"] = parts.files.get(run.owner, call.files, opaque_only=call.tool == tools.Extract.id)
+    more, label = _books(parts.visit(run), tools.TOOLS[call.tool].model_validate(args))
+    step.expects, step.answer = "workers", Answer(label=label)
+    step.asked, step.files = call.label() | label, call.files
+    if call.tool == tools.Extract.id:
+        task = {"instruction": args["instruction"], "data": args["data"], "json_schema": args["type"]}
+        parts.send("workers", Question(**about, **task), None)
+    else:
+        parts.send("workers", Job(**about, tool=call.tool, args=args | more), None)
+
+
+def parse(parts: Parts, run: Run, step: Step, result: Result) -> None:
+    """Mails, or a vault file, still have to be turned into text."""
+    step.expects, step.answer = "workers", result.answer
+    if step.tool == tools.VaultRead.id:
+        step.files = [parts.files.put(run, file, result.answer.label) for file in result.files]
+    parts.send("workers", Parse(run=run.id, step=step.key, owner=run.owner, files=result.files), None)
+
+
+def attachment(parts: Parts, id: str, parsed: Any) -> JsonValue:
+    if parsed.get("whole"):
+        parts.files.describe(id, parsed["text"])
+    return {"name": parsed["name"], "text": parsed["text"], "ref": {"id": id, "name": parsed["name"]}}
+
+
+def _mail(parts: Parts, run: Run, head: Any, parsed: Any) -> JsonValue:
+    """From the connector's part and the worker's. The worker cannot overwrite the connector's."""
+    origin, attachments = f"{head['sender']} {head['date']} {head['ref'].get('message_id')}", []
+    for part in parsed["attachments"]:
+        file = File(name=part["name"], content_type=part["content_type"], content=base64.b64decode(part["content"]))
+        attachments.append(attachment(parts, file.content and parts.files.put(run, file, PUBLIC, origin) or "", part))
+    mail: JsonValue = parsed | head | {"ref": head["ref"] | {"subject": parsed["subject"]}, "attachments": attachments}
+    return mail
+
+
+def _rows(rows: Any) -> JsonValue:
+    seen: Counter[tuple[str, ...]] = Counter()
+    made: list[JsonValue] = []
+    for row in rows:
+        seen[like := tuple(row.values())] += 1
+        made.append(row | {"ref": row | {"nth": str(seen[like])}})
+    return made
+
+
+def _proposal(visit: Visit, proposal: Proposal) -> JsonValue:
+    """A card describes each row as it is stored, not as the agent says that it is."""
+    changes = proposal.changes
+    for ref in (*changes.delete, *(ref for change in changes.change for ref in change.entry)):
+        if not (found := visit.shelf("expense").find([ref])):
+            raise Refusal("The budget agent wanted to change an expense that is not there. Ask again.")
+        ref.text = expenses.line(found[0])
+    return [proposal.answer, changes.model_dump(mode="json", exclude_defaults=True)]
+
+
+def value(parts: Parts, run: Run, step: Step, output: Output) -> JsonValue:
+    """Raises an error of any common kind if a worker gives what it should not."""
+    given: Any = output.value
+    tool = tools.TOOLS[step.tool]
+    if tool is tools.VaultRead:
+        return attachment(parts, step.files[0], given[0])
+    if tool is tools.MailSearch and step.answer and isinstance(heads := step.answer.value, list):
+        return [_mail(parts, run, *pair) for pair in zip(heads, given, strict=True)]
+    if tool is tools.ReadInvoice:
+        read = InvoiceRead.model_validate(given)
+        invoices.note(parts.visit(run, step.asked), read.invoice, read.ibans, read.warnings, step.files[0])
+        return read.invoice.model_dump(mode="json")
+    if tool is tools.ReadStatement:
+        return _rows(given)
+    if tool is tools.Budget:
+        return _proposal(parts.visit(run), Proposal.model_validate(given))
+    if tool.returns is tools.Attachment and (file := output.file):
+        id = parts.files.put(run, file, step.asked)
+        return attachment(parts, id, {"name": file.name, "text": (file.text or "")[: tools.MAX_TEXT_CHARS]})
+    return output.value

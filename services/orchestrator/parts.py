@@ -1,0 +1,66 @@
+"""What every part of the orchestrator works with: its stores, and the ways out."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from hashlib import sha256
+from typing import Any
+
+from ..core.labels import PUBLIC, Label
+from ..core.messages import Addressed, Answer, Call, File, Message, Reply
+from ..core.settings import Boot
+from ..core.store import Store
+from ..core.tools import TOOLS
+from . import records
+from .conversations import Conversations
+from .files import Files
+from .journal import Journal, Run, Step
+from .progress import Pulse
+from .records import shelves
+
+NOTICE = "notice"
+
+Send = Callable[[str, Message, int | None], None]
+Spawn = Callable[[Coroutine[Any, Any, None]], None]
+
+
+class Parts:
+    def __init__(self, store: Store, boot: Boot, send: Send, spawn: Spawn) -> None:
+        store.migrate("records", shelves.MIGRATIONS)
+        self.store, self.settings, self.skills = store, boot.settings, boot.skills
+        self.send, self.spawn = send, spawn
+        self.journal, self.conversations, self.files = Journal(store), Conversations(store), Files(store)
+        self.pulse = Pulse(self.journal, send, spawn)
+        self.rescheduled = asyncio.Event()
+        self.tools = frozenset(
+            name
+            for name, tool in TOOLS.items()
+            if not tool.internal and (not tool.needs or getattr(boot.settings, tool.needs))
+        )
+
+    def shelf(self, owner: int, name: str) -> shelves.Shelf:
+        return shelves.Shelf(self.store, owner, name)
+
+    def visit(self, run: Run, label: Label = PUBLIC) -> shelves.Visit:
+        def notify(text: str, label: Label) -> None:
+            if not self.journal.step(run, key := sha256(text.encode(errors="replace")).hexdigest()):
+                self.journal.record(run, Step(key=key, tool=NOTICE))  # once in a run is enough
+                self.tell(run, text, label)
+
+        return shelves.Visit(self.store, self.settings, run, label, notify)
+
+    def keep(self, run: Run, call: Call) -> Answer:
+        """Carry out a call on the owner's records."""
+        if TOOLS[call.tool].store == "reminder":
+            self.rescheduled.set()
+        return records.carry_out(self.visit(run, call.label()), call)
+
+    def tell(self, to: Run | Addressed, text: str, label: Label = PUBLIC, files: Sequence[File] = ()) -> None:
+        if isinstance(to, Run) and to.routine:
+            text, label = f"{to.heading}\n{text}", label | to.base
+        text = text.encode(errors="replace").decode()
+        self.send("chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, files=[*files]), to.owner)
+
+    def end(self, run: Run) -> None:
+        self.journal.end(run)
+        self.files.release(run)
+        self.pulse.clear(run)

@@ -1,0 +1,88 @@
+"""A tool's arguments: labelled values go out as JSON, each with the join of all that is in it."""
+
+import json
+from typing import Any
+
+from ...core import tools
+from ...core.labels import Label, join
+from ...core.packing import Enclosed, pack
+from . import codec
+from .limits import MAX_CHARS, LimitError
+from .machine import Machine
+from .values import PlanError, Record, Value, holds
+
+MAX_DATA_CHARS = 400_000  # for one `extract`
+MAX_SAID_CHARS = 40_000
+MAX_SHOWN_ITEMS = 100
+SHOWN = {"Mail": ("sender", "subject"), "Todo": ("text", "due"), "Attachment": ("name",)}
+SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron")}
+
+
+def _text(plain: Any, limit: int) -> str:
+    def keyed(value: Any) -> Any:
+        value = value.fields if type(value) is Record else value
+        if isinstance(value, dict):
+            return {str(key): keyed(item) for key, item in value.items()}
+        return list(map(keyed, value)) if isinstance(value, list | tuple | set) else value
+
+    nested = isinstance(plain, list | tuple | dict | set | Record)
+    text = json.dumps(keyed(plain), ensure_ascii=False, default=str) if nested else str(plain)
+    if len(text) > limit:
+        raise LimitError(
+            f"The plan passed on a text of more than {limit:,} characters. Ask for less at once."
+        )
+    return text.encode(errors="replace").decode()
+
+
+def _enclosing(plain: Any, files: list[str] | None) -> Any:
+    """Records become dicts. An attachment goes to `files`, unless it is just a part of a mail."""
+    if type(plain) is Record:
+        if files is not None and plain.ref and plain.name == tools.Attachment.__name__:
+            files.append(plain.ref["id"])
+            return Enclosed(len(files) - 1)
+        return _enclosing(plain.fields, None)
+    if type(plain) is dict:
+        return {key: _enclosing(item, files) for key, item in plain.items()}
+    return type(plain)(_enclosing(item, files) for item in plain) if type(plain) in (list, tuple) else plain
+
+
+def _numbered(m: Machine, source: Value) -> dict[str, Any]:
+    """The items keep their own labels, and the variable's, but lose the list's: the owner will choose."""
+    items = (
+        [item.under(source.label) for item in m.items(source)] if holds(source, list) else m.listed(source)
+    )
+    if len(items) > MAX_SHOWN_ITEMS:
+        raise LimitError(f"A list to choose from may have at most {MAX_SHOWN_ITEMS} items.")
+    lines = []
+    for number, item in enumerate(items, 1):
+        plain = m.plain(item)[0]
+        fields = plain.fields if type(plain) is Record else {"": plain}
+        parts = [fields.get(name) for name in SHOWN.get(getattr(plain, "name", ""), fields)]
+        line = " ".join(" · ".join(str(part) for part in parts if part not in (None, "")).split())
+        lines.append(f"{number}. {line[:300]}{'…' * (len(line) > 300)}")
+    text = _text("\n".join(lines) or "There is nothing to choose from.", MAX_SAID_CHARS)
+    return {"text": text, "choices": [codec.encode(m, item.under(m.pc)) for item in items]}
+
+
+def argument(
+    m: Machine, tool: type[tools.Tool], name: str, value: Value, files: list[str]
+) -> tuple[Any, Label]:
+    """Adds the ids of the attachments in it to `files`."""
+    kind = tool.model_fields[name].annotation
+    if ref := tools.ref_type(kind):
+        records = m.listed(value) if kind is not ref and type(value.raw) is not Record else [value]
+        if not all(type(r.raw) is Record and r.raw.name == ref.record and r.raw.ref for r in records):
+            raise PlanError(f"{tool.id} needs a {ref.record} that a tool gave.")
+        refs = [record.raw.ref for record in records]
+        files += [file["id"] for file in refs if ref is tools.FileRef]
+        return refs[0] if kind is ref else refs, value.shape | join(record.label for record in records)
+    plain, label = m.plain(value)
+    if tool is tools.Show:
+        return _numbered(m, value), label
+    if name == tool.rest:
+        return pack(_enclosing(plain, files), MAX_CHARS), label
+    if tool is tools.Extract:
+        _enclosing(plain, files)
+    if kind is Any:
+        return _text(plain, MAX_DATA_CHARS if tool is tools.Extract else MAX_SAID_CHARS), label
+    return plain, label

@@ -1,0 +1,56 @@
+"""Tells chat what a long run is doing. The texts are fixed: nothing that the run has read is in them."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from ..core.messages import Message, Progress
+from .journal import Journal, Run
+
+EVERY_S = 4
+
+
+class Pulse:
+    def __init__(
+        self,
+        journal: Journal,
+        send: Callable[[str, Message, int | None], None],
+        spawn: Callable[[Coroutine[Any, Any, None]], None],
+    ) -> None:
+        self._journal, self._send, self._spawn = journal, send, spawn
+        self._watched: set[str] = set()
+        self._shown: set[str] = set()
+
+    def watch(self, run: Run) -> None:
+        if not (run.routine or run.id in self._watched):
+            self._watched.add(run.id)
+            self._spawn(self._follow(run))
+
+    def clear(self, run: Run) -> None:
+        if run.id in self._shown:
+            self._shown.remove(run.id)
+            self._report(run, 0, "")
+
+    def _report(self, run: Run, seconds: int, text: str) -> None:
+        progress = Progress(owner=run.owner, topic=run.topic, run=run.id, seconds=seconds, text=text)
+        self._send("chat", progress, -run.owner)  # in a lane of its own, so that no reply waits for it
+
+    def _doing(self, id: str) -> str:
+        if not (run := self._journal.run(id)) or run.state != "running":
+            return {"parsing": "Reading what you sent", "ended": ""}.get(run.state, "Thinking") if run else ""
+        steps = self._journal.steps(run)
+        if any(step.outcome == "held" for step in steps):
+            return ""
+        waiting = sorted({step.tool for step in steps if step.expects})
+        return f"Working on {', '.join(waiting)}; {sum(not step.expects for step in steps)} steps done"
+
+    async def _follow(self, run: Run) -> None:
+        began = time.monotonic()
+        await asyncio.sleep(EVERY_S)
+        while text := self._doing(run.id):
+            self._shown.add(run.id)
+            self._report(run, round(time.monotonic() - began), text)
+            await asyncio.sleep(EVERY_S)
+        self._watched.remove(run.id)
+        self.clear(run)

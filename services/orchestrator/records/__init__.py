@@ -1,0 +1,32 @@
+"""What an owner keeps: todos, memory, contacts, a profile, reminders, expenses and the invoices seen."""
+
+from ...core import tools
+from ...core.labels import Principals
+from ...core.messages import Answer, Call
+from . import contacts, expenses, memory, reminders, todos
+from .shelves import Visit
+
+KEEPERS = {
+    "todo": todos.carry_out,
+    "memory": memory.carry_out,
+    "profile": memory.carry_out,
+    "contact": contacts.carry_out,
+    "reminder": reminders.carry_out,
+    "routine": reminders.carry_out,
+    "expense": expenses.carry_out,
+    "budget": expenses.carry_out,
+}
+
+
+def carry_out(visit: Visit, call: Call) -> Answer:
+    with visit.store.transaction():
+        return KEEPERS[call.tool.partition(".")[0]](visit, tools.TOOLS[call.tool].model_validate(call.args))
+
+
+def writers(visit: Visit, tool: tools.Tool) -> Principals:
+    """Of the records that a call changes, if they all have the same."""
+    refs = getattr(tool, "todo", None) or getattr(tool, "entry", None)
+    if not refs:
+        return tool.changed()
+    found = {entry.label.writers for entry in visit.shelf(tool.store).find(refs)}
+    return found.pop() if len(found) == 1 else frozenset()

@@ -1,0 +1,53 @@
+"""The invoices that an owner's plans have read, to notice a duplicate or a changed account."""
+
+import re
+from collections.abc import Iterator
+
+from ...core.labels import join
+from ...core.tools import Invoice
+from .shelves import Entry, Visit
+
+LEGAL_FORMS = {"gmbh", "mbh", "ag", "kg", "ug", "ohg", "gbr", "se", "ev", "ek", "co", "ltd", "limited", "inc"}
+LEGAL_FORMS |= {"llc", "llp", "plc", "corp", "sa", "sas", "sarl", "srl", "spa", "sl", "bv", "nv", "oy", "ab"}
+
+
+def _seller(name: str) -> str:
+    """The same for `ACME G.m.b.H.` and `Acme GmbH`."""
+    words = re.findall(r"[^\W_]+", name.casefold().replace(".", ""))
+    return "".join(word for word in words if word not in LEGAL_FORMS) or "".join(words)
+
+
+def _compact(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).upper()
+
+
+def _warnings(invoice: Invoice, ibans: list[str], seen: list[Entry], vouched: list[str]) -> Iterator[str]:
+    for old in seen:
+        if (old.data["kind"], old.data["number"]) == (invoice.kind, _compact(invoice.number) or None):
+            yield f"It may be a duplicate: I read one with this seller and number on {old.data['day']}."
+            break
+    # A later invoice does not make its account known, or the second forgery would pass.
+    known = vouched or next((old.data["ibans"] for old in seen if old.data["ibans"]), [])
+    if known and (strange := [iban for iban in ibans if iban not in known][:1]):
+        if not (vouched and invoice.iban in vouched):  # a contact holds only one of a seller's accounts
+            yield (
+                f"The IBAN has changed from {known[0]} to {strange[0]}. Ask the seller, on a number that you "
+                "already have. If it is right, tell me to save it in their contact."
+            )
+
+
+def note(visit: Visit, invoice: Invoice, ibans: list[str], warnings: list[str], file: str) -> None:
+    """Tells the owner the worker's `warnings`, and those that earlier invoices give rise to."""
+    shelf, seller = visit.shelf("invoice"), _seller(invoice.seller)
+    entries = shelf.under(seller) if seller else []
+    files = [entry.data["file"] for entry in entries]
+    earlier = entries[: files.index(file)] if file in files else entries
+    contacts = [c for c in visit.shelf("contact").between(own=True) if seller == _seller(c.data["name"])]
+    vouched = [_compact(contact.data["iban"]) for contact in contacts if "iban" in contact.data]
+    if found := [*warnings, *_warnings(invoice, ibans, earlier, vouched)]:
+        text = "\n• ".join([f"⚠ Invoice {invoice.number} from {invoice.seller}:", *found])
+        visit.notify(text, visit.label | join(entry.label for entry in (*earlier, *contacts)))
+    if seller and file not in files and not visit.label.from_vault:
+        day = str(visit.run.now.astimezone(visit.settings.timezone).date())
+        data = {"kind": invoice.kind, "number": _compact(invoice.number), "ibans": ibans}
+        shelf.add(seller, data | {"file": file, "day": day}, visit.label)

@@ -1,0 +1,42 @@
+"""What /todos, /reminders and /memory show. No model takes part."""
+
+from collections.abc import Callable
+from zoneinfo import ZoneInfo
+
+from ...core.labels import Label, join, who
+from . import contacts, reminders, todos
+from .shelves import Entry, Shelf
+
+MAX_LINES = 200  # of each kind
+
+
+def _todo(entry: Entry) -> str:
+    return "{text} (due {due})".format_map(entry.data) if entry.data["due"] else str(entry.data["text"])
+
+
+def listing(name: str, shelf: Callable[[str], Shelf], zone: ZoneInfo) -> tuple[str, Label]:
+    def reminder(entry: Entry) -> str:
+        repeats = f" (repeats: {entry.data['cron']})" * bool(entry.data["cron"])
+        return f"{reminders.when(entry, zone)} {'routine: ' * ('code' in entry.data)}{entry.data['text']}{repeats}"
+
+    sections: dict[str, tuple[list[Entry], Callable[[Entry], str]]]
+    if name == "todos":
+        sections = {"Todos": (shelf("todo").under(todos.OPEN), _todo)}
+    elif name == "reminders":
+        sections = {"Reminders": (shelf("reminder").between(), reminder)}
+    else:
+        sections = {
+            "Profile": (shelf("profile").between(), lambda entry: f"{entry.key}: {entry.data['value']}"),
+            "Memory": (shelf("memory").between(), lambda entry: entry.data["text"]),
+            "Contacts": (shelf("contact").between(), contacts.line),
+        }
+    parts = []
+    for heading, (entries, line) in sections.items():
+        lines = [
+            f"• {line(entry)}" + f" (from {who(entry.label.writers)})" * (not entry.label.trusted)
+            for entry in entries[:MAX_LINES]
+        ]
+        more = [f"and {len(entries) - MAX_LINES} more"] * (len(entries) > MAX_LINES)
+        parts += ["\n".join([heading, *lines, *more])] * bool(entries)
+    nothing = "I remember nothing yet." if name == "memory" else f"You have no {name}."
+    return "\n\n".join(parts) or nothing, join(e.label for entries, _ in sections.values() for e in entries)

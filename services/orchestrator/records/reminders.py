@@ -1,0 +1,83 @@
+"""Reminders and routines. An entry's key is the moment, in UTC, at which it is next due."""
+
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+from pydantic import JsonValue
+
+from ...core import tools
+from ...core.messages import NOTHING, Answer
+from ...core.settings import Refusal
+from .shelves import Entry, Shelf, Visit
+
+MAX_REMINDERS = 500
+
+
+def key(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def following(cron: str, after: datetime, zone: ZoneInfo) -> datetime | None:
+    """In the hour that a clock change repeats, cronsim can give a moment that has passed."""
+    moments = CronSim(cron, after.astimezone(zone))
+    return next((moment for moment in moments if moment.timestamp() > after.timestamp()), None)
+
+
+def _first(tool: tools.ReminderAdd | tools.RoutineCreate, now: datetime, zone: ZoneInfo) -> datetime:
+    if sum(map(bool, (tool.at, tool.in_minutes, tool.cron))) != 1:
+        raise Refusal(f"{tool.id} needs exactly one of at, in_minutes and cron.")
+    if tool.in_minutes:
+        return now.astimezone(UTC) + timedelta(minutes=tool.in_minutes)
+    if not tool.at:
+        return following(tool.cron, now, zone) or now
+    for fold in (0, 1):
+        if (moment := tool.at.replace(tzinfo=zone, fold=fold)).timestamp() >= now.timestamp():
+            return moment
+    raise Refusal(f"{tool.at:%A %Y-%m-%d %H:%M} has already passed.")
+
+
+def when(entry: Entry, zone: ZoneInfo) -> str:
+    return f"{datetime.fromisoformat(entry.key).astimezone(zone):%a %Y-%m-%d %H:%M}"
+
+
+def _view(zone: ZoneInfo, entry: Entry) -> JsonValue:
+    record = entry.record(f"{entry.data['text']} ({when(entry, zone)})")
+    return record | {"at": entry.key, "routine": "code" in entry.data}
+
+
+def advance(shelf: Shelf, entry: Entry, now: datetime, zone: ZoneInfo) -> None:
+    """Past `now`, however many turns it has missed."""
+    if entry.data["cron"] and (moment := following(entry.data["cron"], now, zone)):
+        shelf.save(Entry(entry.id, key(moment), entry.data, entry.label))
+    else:
+        shelf.remove([entry])
+
+
+def _add(visit: Visit, tool: tools.ReminderAdd | tools.RoutineCreate) -> Entry:
+    shelf, run = visit.shelf("reminder"), visit.run
+    if len(shelf.between()) >= MAX_REMINDERS:
+        raise Refusal(f"You have {MAX_REMINDERS} reminders and routines. Cancel some first.")
+    data: dict[str, JsonValue] = {"cron": tool.cron, "topic": run.topic}
+    if isinstance(tool, tools.RoutineCreate):
+        # Its plan runs under the label that it was written under: keeping it makes its literals no secret.
+        base = run.model_copy(update={"base": visit.label}).model_dump(mode="json")["base"]
+        data |= {"text": tool.name, "code": tool.code, "request": run.turn.words, "base": base}
+    else:
+        data["text"] = tool.text
+    if not visit.label.trusted:
+        shelf.reach()  # once it has fired it is gone, at a time that an outsider may have chosen
+    return shelf.add(key(_first(tool, run.now, visit.settings.timezone)), data, visit.label)
+
+
+def carry_out(visit: Visit, tool: tools.Tool) -> Answer:
+    shelf, view = visit.shelf("reminder"), partial(_view, visit.settings.timezone)
+    match tool:
+        case tools.ReminderAdd() | tools.RoutineCreate():
+            return Answer(value=view(entry := _add(visit, tool)), label=visit.label | entry.label)
+        case tools.ReminderList(own=own):
+            return shelf.answer(shelf.between(own=own), view, shelf.label(own=own))
+        case tools.ReminderCancel(entry=refs):
+            shelf.remove(shelf.find(refs))
+    return NOTHING

@@ -1,0 +1,116 @@
+"""Where an owner's records lie: one table, in which each entry keeps the label that it came with."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from uuid import uuid4
+
+from pydantic import JsonValue, TypeAdapter
+
+from ...core.labels import OUTSIDE, PRIVATE, Label, join
+from ...core.messages import Answer
+from ...core.settings import Settings
+from ...core.store import Store
+from ...core.tools import EntryRef
+from ..journal import Run
+
+MIGRATIONS = [
+    """CREATE TABLE entries (n INTEGER PRIMARY KEY, id TEXT UNIQUE, owner INTEGER, shelf TEXT, key TEXT,
+                             data TEXT, label TEXT);
+       CREATE INDEX entries_by_key ON entries (shelf, owner, key);
+       CREATE TABLE reached (owner INTEGER, shelf TEXT, PRIMARY KEY (owner, shelf))"""
+]
+PLACES = {name: f"your {name}s" for name in ("todo", "contact", "reminder", "expense", "invoice")}
+PLACES |= {"memory": "your memory", "budget": PLACES["expense"]}
+LAST_KEY = "\U0010ffff"
+
+_LABEL = TypeAdapter(Label)
+_load = lru_cache(maxsize=1024)(_LABEL.validate_json)
+
+
+@dataclass
+class Entry:
+    id: str
+    key: str
+    data: dict[str, Any]
+    label: Label
+
+    def record(self, text: str) -> dict[str, JsonValue]:
+        """As a plan gets it. `text` stands for it on a card."""
+        return self.data | {"ref": {"id": self.id, "text": text}}
+
+
+@dataclass
+class Shelf:
+    store: Store
+    owner: int
+    name: str
+
+    def _select(self, where: str, *args: object) -> list[Entry]:
+        sql = f"SELECT id, key, data, label FROM entries WHERE shelf = ? AND owner = ? AND {where}"
+        rows = self.store.all(sql, self.name, self.owner, *args)
+        return [Entry(id, key, json.loads(data), _load(label)) for id, key, data, label in rows]
+
+    def between(self, low: str = "", high: str = LAST_KEY, *, own: bool = False) -> list[Entry]:
+        """By key, and then oldest first. `high` is left out."""
+        found = self._select("key >= ? AND key < ? ORDER BY key, n", low, high)
+        return [entry for entry in found if entry.label.trusted or not own]
+
+    def under(self, key: str, *, own: bool = False) -> list[Entry]:
+        return self.between(key, key + "\x01", own=own)
+
+    def find(self, refs: Iterable[EntryRef]) -> list[Entry]:
+        """Those that are still there."""
+        return [entry for id in dict.fromkeys(ref.id for ref in refs) for entry in self._select("id = ?", id)]
+
+    def add(self, key: str, data: dict[str, Any], label: Label) -> Entry:
+        self.save(entry := Entry(uuid4().hex, key, data, self.kept(label)))
+        return entry
+
+    def save(self, entry: Entry) -> None:
+        self.store.run(
+            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET key = excluded.key, data = excluded.data, label = excluded.label",
+            *(entry.id, self.owner, self.name, entry.key, json.dumps(entry.data)),
+            _LABEL.dump_json(entry.label).decode(),
+        )
+
+    def remove(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.store.run("DELETE FROM entries WHERE id = ?", entry.id)
+
+    def kept(self, label: Label) -> Label:
+        return label.kept(PLACES.get(self.name, self.name))
+
+    def reach(self) -> None:
+        """An outsider had a say in whether to change it, so even what is absent may be their doing."""
+        self.store.run("INSERT OR IGNORE INTO reached VALUES (?, ?)", self.owner, self.name)
+
+    def label(self, entries: Iterable[Entry] = (), *, own: bool = False) -> Label:
+        """Of these entries, and of their being all that there are."""
+        sql = "SELECT 1 FROM reached WHERE owner = ? AND shelf = ?"
+        reached = not own and self.store.one(sql, self.owner, self.name)
+        return self.kept(OUTSIDE if reached else PRIVATE) | join(entry.label for entry in entries)
+
+    def answer(
+        self, found: list[Entry], view: Callable[[Entry], JsonValue], among: Label | None = None
+    ) -> Answer:
+        """`among` is the label of all that could have been found."""
+        items = [entry.label for entry in found]
+        return Answer(value=list(map(view, found)), label=among or self.label(), items=items)
+
+
+@dataclass
+class Visit:
+    """One call's access to its owner's shelves."""
+
+    store: Store
+    settings: Settings
+    run: Run
+    label: Label  # the call's
+    notify: Callable[[str, Label], None]  # tells the owner, whatever the plan says
+
+    def shelf(self, name: str) -> Shelf:
+        return Shelf(self.store, self.run.owner, name)
