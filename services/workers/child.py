@@ -1,6 +1,7 @@
 """Runs a function in a one-shot child with limits, so that one hostile file cannot spoil the others."""
 
 import asyncio
+import base64
 import json
 import logging
 import multiprocessing
@@ -18,7 +19,9 @@ MAX_MEMORY_BYTES = 1 << 30
 FAILED = "it is malformed, or takes too much time or memory"
 
 _children = multiprocessing.get_context("forkserver")
-_children.set_forkserver_preload([f"{__package__}.formats"])
+# Parsers are imported inside the functions that use them, so that the service itself never loads one.
+# Nearly every child needs these.
+_children.set_forkserver_preload([__name__, f"{__package__}.formats", "bs4.dammit", "inscriptis"])
 _slots = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
 
 
@@ -56,3 +59,12 @@ async def isolated(
     if "value" not in outcome:
         raise Refusal(outcome.get("refusal", FAILED))
     return outcome["value"]
+
+
+def _encoded(make: Callable[..., bytes], *args: object) -> str:
+    return base64.b64encode(make(*args)).decode()
+
+
+async def made(make: Callable[..., bytes], *args: object) -> bytes:
+    """`isolated`, for a function that gives bytes."""
+    return base64.b64decode(await isolated(_encoded, make, *args))

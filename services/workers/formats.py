@@ -1,93 +1,109 @@
-"""Mail, HTML and PDF to text."""
+"""Files and mail to text. For a child only, except `unreadable` and `tidy`."""
 
+import base64
 import codecs
-import io
-import mimetypes
 from collections.abc import Iterator
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import TypedDict, cast
 
-import webencodings
-from inscriptis import get_text
-from pypdf import PdfReader
-from pypdf.errors import FileNotDecryptedError
+from ..core.messages import File
+from ..core.settings import Refusal
+from . import pdfs, tables
+from .kinds import decoded, is_table, readable_kind
 
 MAX_TEXT_CHARS = 100_000
 MAX_ATTACHMENTS = 50
+MAX_KEPT_BYTES = 20_000_000  # of one mail's attachments
 MAX_DEPTH = 5
-TEXT_TYPES = ("text/", "application/json", "application/xml")
+MAX_DATA_BYTES = 5_000_000
+PICTURE = "[a picture]"
 
 
 class Document(TypedDict):
     name: str
     text: str
+    whole: bool  # the file holds nothing that `text` lacks, so the gate may judge it by its text
+
+
+class Attachment(Document):
+    content_type: str
+    content: str  # in base64; empty if it was not kept
 
 
 class Letter(TypedDict):
     subject: str
     body: str
-    attachments: list[Document]
+    attachments: list[Attachment]
 
 
 def unreadable(cause: str) -> str:
     return f"[unreadable: {cause}]"
 
 
-def _tidy(text: str) -> str:
-    text = "\n".join(text.encode(errors="replace").decode().splitlines())
-    cut = f"\n[cut after {MAX_TEXT_CHARS} characters]" if len(text) > MAX_TEXT_CHARS else ""
-    return text[:MAX_TEXT_CHARS].strip() + cut
+def tidy(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    cut = f"\n[cut after {limit} characters]" if len(text) > limit else ""
+    return "\n".join(text[:limit].encode(errors="replace").decode().splitlines()).strip() + cut
 
 
-def _decoded(content: bytes, charset: str | None) -> str:
-    """Mail declares its charset, and a stray byte must not hide the rest. A file has none: it is UTF-8."""
-    if charset:
-        encoding = webencodings.lookup(charset) if charset != "us-ascii" else None
-        return str(webencodings.decode(content, encoding or webencodings.UTF8)[0])
+def _sheets(file: File, limit: int) -> str:
+    lines, size, sheet = [], 0, None
+    for row in tables.rows(file):
+        if row.sheet != sheet:
+            lines.append(f"\nSheet {(sheet := row.sheet)}:")
+        lines.append("\t".join(row.cells).rstrip())
+        if (size := size + len(lines[-1])) > limit:
+            break
+    return "\n".join(lines)
+
+
+def text_of(
+    file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None, depth: int = 0
+) -> tuple[str, bool]:
+    """The text, which may stop once it is past `limit`, and whether the file holds nothing but text."""
+    match readable_kind(file):
+        case "pdf":
+            return pdfs.text(file.content, limit)
+        case "picture":
+            return PICTURE, False
+        case "xlsx":
+            return _sheets(file, limit), tables.only_cells(file.content)
+        case "mail":
+            return _quoted(_message(file.content), depth), False  # most headers are left out
+        case "html":
+            from inscriptis import get_text
+
+            return get_text(decoded(file.content, charset)), False  # links' targets are left out
+    return decoded(file.content, charset), True
+
+
+def document(file: File, charset: str | None = None, depth: int = 0) -> Document:
     try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return unreadable("it is not UTF-8; save it as UTF-8")
+        text, whole = text_of(file, MAX_TEXT_CHARS, charset, depth)
+    except Refusal as refusal:
+        text, whole = unreadable(str(refusal)), False
+    return {"name": tidy(file.name[:255]), "text": tidy(text), "whole": whole and len(text) <= MAX_TEXT_CHARS}
 
 
-def _pdf(content: bytes) -> str:
-    text = ""
-    try:
-        for page in PdfReader(io.BytesIO(content)).pages:
-            if len(text := f"{text}\n{page.extract_text()}") > MAX_TEXT_CHARS:
-                break
-    except FileNotDecryptedError:
-        return unreadable("the PDF needs a password")
-    except Exception:  # a damaged file can make pypdf raise anything
-        return unreadable("the PDF is damaged")
-    return text if text.strip() else unreadable("the PDF has no text; it may be a scan")
-
-
-def document(
-    name: str, content_type: str, content: bytes, charset: str | None = None, depth: int = 0
-) -> Document:
-    if content_type in ("", "application/octet-stream"):
-        content_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    if content_type == "application/pdf":
-        text = _pdf(content)
-    elif content_type == "message/rfc822":
-        text = _quoted(_message(content), depth)
-    elif not content_type.startswith(TEXT_TYPES):
-        text = unreadable(f"I cannot read {content_type[:80]} files")
-    else:
-        text = _decoded(content, charset)
-        text = get_text(text) if content_type == "text/html" else text
-    return {"name": _tidy(name[:255]), "text": _tidy(text)}
+def data(file: File) -> str | list[list[str]]:
+    """A table's rows or a text, for code. It is never cut: code would compute a wrong result from a part."""
+    rows = tables.table(file) if is_table(file) else None
+    text = text_of(file, MAX_DATA_BYTES)[0] if rows is None else "".join(map("".join, rows))
+    if readable_kind(file) == "picture":
+        raise Refusal("it is a picture, which code cannot read; ask about its text instead")
+    if len(content := text.encode(errors="replace")) > MAX_DATA_BYTES:
+        raise Refusal(f"it holds more than {MAX_DATA_BYTES // 10**6} MB of text; send a part of it")
+    return content.decode() if rows is None else rows
 
 
 def _message(content: bytes) -> EmailMessage:
-    return message_from_bytes(content.removeprefix(codecs.BOM_UTF8), policy=policy.default)
+    as_written = policy.default.clone(refold_source="none")
+    return message_from_bytes(content.removeprefix(codecs.BOM_UTF8), policy=as_written)
 
 
 def _header(message: EmailMessage, name: str) -> str:
     try:
-        return _tidy(str(message.get(name, ""))[:900])
+        return tidy(str(message.get(name, ""))[:900])
     except Exception:  # the standard library's header parser fails in many ways on malformed headers
         return unreadable("a malformed header")
 
@@ -95,7 +111,7 @@ def _header(message: EmailMessage, name: str) -> str:
 def _quoted(message: EmailMessage, depth: int) -> str:
     """A mail inside another, or sent as a file."""
     if depth >= MAX_DEPTH:
-        return unreadable("mails are nested too deeply")
+        raise Refusal("mails are nested too deeply")
     inner = _letter(message, depth + 1, attachments=True)
     head = "".join(f"{name}: {_header(message, name)}\n" for name in ("From", "To", "Date", "Subject"))
     files = "".join(f"\n\nAttachment {file['name']}:\n{file['text']}" for file in inner["attachments"])
@@ -114,28 +130,42 @@ def _leaves(part: EmailMessage, shown: bool = True) -> Iterator[tuple[EmailMessa
         yield from _leaves(child, shown and not superseded)
 
 
+def _content(part: EmailMessage) -> bytes:
+    if part.get_content_type() != "message/rfc822" or not part.is_multipart():
+        return cast(bytes | None, part.get_payload(decode=True)) or b""
+    inner = cast(EmailMessage, part.get_payload(0))
+    if str(part.get("Content-Transfer-Encoding")).lower() == "base64" and not inner.keys():
+        return base64.b64decode(f"{inner.get_payload()}==")  # against the standard, but common
+    return inner.as_bytes()
+
+
 def _letter(message: EmailMessage, depth: int, attachments: bool) -> Letter:
     bodies: dict[bool, list[str]] = {True: [], False: []}
-    files: list[Document] = []
+    files: list[Attachment] = []
+    room = MAX_KEPT_BYTES
     for part, shown in _leaves(message):
-        kind, name = part.get_content_type(), part.get_filename() or ""
-        content = cast(bytes | None, part.get_payload(decode=True)) or b""
-        inline = not name and not part.is_attachment()
-        if inline and kind in ("text/plain", "text/html", "text/enriched"):
-            bodies[shown].append(document("", kind, content, part.get_content_charset("utf-8"))["text"])
-        elif kind.startswith("multipart/") or (kind.startswith("image/") and not part.is_attachment()):
+        kind, name, charset = part.get_content_type(), part.get_filename() or "", part.get_content_charset()
+        if not name and not part.is_attachment() and kind in ("text/plain", "text/html", "text/enriched"):
+            body = File(name="", content_type=kind, content=_content(part))
+            bodies[shown].append(
+                document(body, charset if charset not in (None, "us-ascii") else "utf-8")["text"]
+            )
+            continue
+        if kind.startswith("multipart/") or (kind.startswith("image/") and not part.is_attachment()):
             continue  # an empty container, or a picture in the text
-        elif not attachments or len(files) >= MAX_ATTACHMENTS:
-            files.append({"name": _tidy(name[:255]), "text": unreadable("too large or too complex")})
-        elif kind == "message/rfc822" and part.is_multipart():
-            text = _quoted(cast(EmailMessage, part.get_payload(0)), depth)
-            files.append({"name": _tidy(name[:255]) or "forwarded.eml", "text": _tidy(text)})
-        else:
-            files.append(document(name or "unnamed", kind, content, part.get_content_charset("utf-8"), depth))
-    body = "\n\n".join(filter(None, bodies[True])) or "\n\n".join(filter(None, bodies[False]))
+        name = tidy(name[:255]) or ("forwarded.eml" if kind == "message/rfc822" else "unnamed")
+        file = File(name=name, content_type=tidy(kind[:255]), content=b"")
+        read: Document = {"name": name, "text": unreadable("too large or too complex"), "whole": False}
+        if attachments and len(files) < MAX_ATTACHMENTS:
+            file.content = _content(part)
+            read = document(file, charset, depth)
+        kept = file.content if len(file.content) <= room else b""
+        room -= len(kept)
+        files.append({**read, "content_type": file.content_type, "content": base64.b64encode(kept).decode()})
+    text = "\n\n".join(filter(None, bodies[True])) or "\n\n".join(filter(None, bodies[False]))
     return {
         "subject": _header(message, "Subject"),
-        "body": _tidy(body),
+        "body": tidy(text),
         "attachments": files[: 2 * MAX_ATTACHMENTS],
     }
 

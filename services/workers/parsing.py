@@ -4,20 +4,42 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 from pydantic_ai.models import Model
 
 from ..core.messages import File, Parse
 from ..core.settings import Refusal
-from . import formats
+from . import formats, pictures, reader
 from .child import FAILED, isolated
+from .kinds import kind_of
+
+MAX_TRANSCRIPT_TOKENS = 16_000  # ten full pages
+TRANSCRIBE = (
+    "Transcribe all the text in the pictures exactly, in its own language, with a table's rows on one line "
+    "each. Then say in a sentence or two what the pictures show."
+)
 
 
-async def _document(file: File) -> Any:
+class Transcript(BaseModel):
+    value: str
+
+
+async def _document(file: File, job: Parse, model: Model) -> Any:
+    read: Any = {"name": file.name, "text": "", "whole": False}
     try:
-        return await isolated(formats.document, file.name, file.content_type, file.content)
+        read = await isolated(formats.document, file)
+        if read["whole"] or kind_of(file) not in ("picture", "pdf") or read["text"].startswith("[unreadable"):
+            return read
+        shown = await isolated(pictures.of, file)
+        if not shown["jpegs"]:
+            return read
+        seen = await reader.ask(model, job, TRANSCRIBE, file.name, shown, Transcript, MAX_TRANSCRIPT_TOKENS)
+        more = seen.value
+        if shown["left_out"]:
+            more += f"\n[{shown['left_out']} more scanned pages were not read; send them separately]"
     except Refusal as refusal:
-        return {"name": file.name, "text": formats.unreadable(str(refusal))}
+        more = formats.unreadable(str(refusal))
+    return read | {"text": formats.tidy(f"{read['text'].removeprefix(formats.PICTURE)}\n\n{more}")}
 
 
 async def _letter(file: File) -> Any:
@@ -32,6 +54,5 @@ async def _letter(file: File) -> Any:
 
 async def parse(job: Parse, model: Model) -> list[JsonValue]:
     """A file with a name gives an attachment's fields. One without is a mail, and gives a mail's."""
-    return list(
-        await asyncio.gather(*(_document(file) if file.name else _letter(file) for file in job.files))
-    )
+    reads = (_document(file, job, model) if file.name else _letter(file) for file in job.files)
+    return list(await asyncio.gather(*reads))

@@ -1,0 +1,40 @@
+"""Currency codes, symbols and decimals."""
+
+import re
+from decimal import Decimal
+
+from iso4217 import Currency
+
+DECIMALS = {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
+# A symbol means the owner's currency if that is listed, and otherwise the first.
+SYMBOLS = {
+    "€": "EUR",
+    "euro": "EUR",
+    "euros": "EUR",
+    "£": "GBP",
+    "$": "USD AUD CAD NZD SGD HKD MXN ARS CLP COP",
+    "us$": "USD",
+    "r$": "BRL",
+    "¥": "JPY CNY",
+    "₹": "INR",
+    "zł": "PLN",
+    "kč": "CZK",
+}
+
+
+def code(text: str, home: str) -> str | None:
+    """The currency that a code or a symbol stands for, for an owner whose own is `home`."""
+    if codes := SYMBOLS.get(text.lower(), "").split():
+        return home if home in codes else codes[0]
+    return text.upper() if text.upper() in DECIMALS else None
+
+
+def within(text: str, home: str) -> str | None:
+    """The first currency that a heading or an amount names."""
+    return next(filter(None, (code(word, home) for word in re.findall(r"[^\W\d_]+\$?|[^\w\s]", text))), None)
+
+
+def written(amount: Decimal, currency: str) -> str:
+    """With the currency's decimals, or more if rounding would change it."""
+    rounded = round(amount, DECIMALS.get(currency, 2))
+    return f"{(rounded if rounded == amount else amount.normalize()) + 0:f}"  # adding 0 turns -0 into 0

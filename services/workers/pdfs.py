@@ -1,0 +1,69 @@
+"""A PDF's text, its scanned pages and the files embedded in it. For a child only."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..core.settings import Refusal
+
+MAX_PAGES = 2000
+MAX_EMBEDDED = 20
+STAMP_CHARS = 80  # a scanner or a fax may add this much real text to a page
+
+
+@contextmanager
+def opened(content: bytes) -> Iterator[Any]:
+    import pypdfium2 as pdfium
+
+    try:
+        with pdfium.PdfDocument(content) as pdf:
+            if len(pdf) > MAX_PAGES:
+                raise Refusal(f"the PDF has more than {MAX_PAGES} pages; send the ones that matter")
+            yield pdf
+    except pdfium.PdfiumError as error:
+        if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
+            raise Refusal("the PDF needs a password; send a copy without one") from None
+        raise Refusal("the PDF is damaged; download or export it again") from None
+
+
+def _has_picture(page: Any) -> bool:
+    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
+
+    return any(page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+
+
+def pages(pdf: Any) -> Iterator[tuple[Any, str, bool]]:
+    """Each page, its text, and whether it is a scan: one that shows something, but has next to no text."""
+    for page in pdf:
+        text = (
+            page.get_textpage().get_text_range().replace("\ufffe", "-").strip()
+        )  # pdfium's mark for a hyphen
+        yield (
+            page,
+            text,
+            len(text) <= STAMP_CHARS and (_has_picture(page) if text else any(page.get_objects())),
+        )
+        page.close()
+
+
+def text(content: bytes, limit: int) -> tuple[str, bool]:
+    """The text, up to the page that passes `limit`, and whether the file holds nothing else."""
+    from pypdfium2.raw import FPDFPage_GetAnnotCount
+
+    parts, size = [], 0
+    with opened(content) as pdf:
+        whole = not pdf.count_attachments()
+        for number, (page, words, scan) in enumerate(pages(pdf), 1):
+            parts.append(f"[page {number} is a scan]\n{words}".strip() if scan else words)
+            whole = whole and not (scan or _has_picture(page) or FPDFPage_GetAnnotCount(page))
+            if (size := size + len(words)) > limit:
+                break
+    if not any(parts):
+        raise Refusal("the PDF's pages are blank; export it again")
+    return "\n\n".join(parts), whole
+
+
+def embedded_xml(content: bytes) -> list[bytes]:
+    with opened(content) as pdf:
+        files = map(pdf.get_attachment, range(min(pdf.count_attachments(), MAX_EMBEDDED)))
+        return [bytes(file.get_data()) for file in files if file.get_name().lower().endswith(".xml")]

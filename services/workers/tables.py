@@ -1,0 +1,138 @@
+"""CSV and xlsx to rows of text. For a child only."""
+
+import csv
+import datetime as dt
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice
+from typing import NamedTuple
+
+from ..core.messages import File
+from ..core.settings import Refusal
+from .kinds import decoded, readable_kind
+
+MAX_UNPACKED_BYTES = 50_000_000
+MAX_CELLS = 1_000_000
+SAMPLE_ROWS = 100
+SAMPLE_CHARS = 50_000
+DELIMITERS = "\t;,|"
+TOO_MANY = f"it has more than {MAX_CELLS:,} cells; send a part of it"
+
+
+class Number(str):
+    """A cell that the workbook stores as a number, so its point is a decimal point."""
+
+
+class Row(NamedTuple):
+    sheet: str
+    line: int
+    cells: list[str]
+
+    @property
+    def place(self) -> str:
+        return f"row {self.line} of sheet {self.sheet}" if self.sheet else f"line {self.line}"
+
+
+def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[Row]:
+    source = io.StringIO(text, newline=None)
+    reader, line = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+    try:
+        for cells in reader:
+            yield Row("", line, cells)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise Refusal(
+            f"line {line} has an unmatched quotation mark or an overlong cell; correct it"
+        ) from None
+
+
+def _fit(text: str, delimiter: str) -> int:
+    """How many clean cells a delimiter gives. csv.Sniffer is misled by title rows and decimal commas."""
+    rows = islice(_records(text[:SAMPLE_CHARS], delimiter), SAMPLE_ROWS)
+    return sum(not re.search('[\t;|"]', cell) for row in rows if len(row.cells) > 1 for cell in row.cells)
+
+
+def _csv(text: str) -> Iterator[Row]:
+    text = text.rstrip("\x1a")
+    delimiter = max(DELIMITERS, key=lambda delimiter: _fit(text, delimiter))
+    if text.count(delimiter) + text.count("\n") > MAX_CELLS:
+        raise Refusal(TOO_MANY)
+    # Banks leave quotation marks unescaped. That does harm only if one swallows the lines after it.
+    spanning = any("\n" in cell for row in _records(text, delimiter) for cell in row.cells)
+    return _records(text, delimiter, strict=spanning)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return Number(
+            value if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}"
+        )  # Excel's 15 digits
+    return "" if value is None else str(value)
+
+
+def _xlsx(content: bytes) -> Iterator[Row]:
+    from openpyxl import load_workbook
+
+    cells = 0
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:  # zipfile reads no more than the declared sizes
+            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise Refusal(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB; send a part of it")
+        for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs declare too few rows
+            for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                if (cells := cells + max(len(values), 1)) > MAX_CELLS:
+                    raise Refusal(TOO_MANY)
+                yield Row(sheet.title, line, [_cell(value) for value in values])
+    except Refusal:
+        raise
+    except Exception:  # a damaged file can make openpyxl raise anything
+        raise Refusal("the workbook is damaged; save it again as xlsx") from None
+
+
+def only_cells(workbook: bytes) -> bool:
+    """A sheet's links, comments and pictures all hang on its relationships."""
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        return not any("sheets/_rels/" in name for name in archive.namelist())
+
+
+def rows(file: File) -> Iterator[Row]:
+    """The rows that are not empty, of every sheet."""
+    found = _xlsx(file.content) if readable_kind(file) == "xlsx" else _csv(decoded(file.content))
+    for row in found:
+        cells = [cell if isinstance(cell, Number) else cell.strip() for cell in row.cells]
+        if any(cells):
+            yield row._replace(cells=cells)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _has_number(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"[\W\d]*", cell) and re.search(r"\d", cell) for cell in cells)
+
+
+def table(file: File) -> list[list[str]]:
+    """The first sheet from its header on, in rows of one length."""
+    found: list[Row] = []
+    for row in rows(file):
+        if found and row.sheet != found[0].sheet:
+            break
+        found.append(row)
+    body = [row.cells for row in found]
+    most = max(map(_filled, body[:SAMPLE_ROWS]), default=0)
+    start = next((n for n, cells in enumerate(body) if 2 * _filled(cells) > most), 0)
+    match body[start : start + 2]:
+        # In a narrow table, a title such as "Account, 123" is wide enough. It has a fuller header below it.
+        case [title, below] if title[0] and _filled(below) > _filled(title) and not _has_number(below):
+            start += 1
+    width = max((n + 1 for cells in body[start:] for n, cell in enumerate(cells) if cell), default=0)
+    if width * len(body) > MAX_CELLS:
+        raise Refusal(TOO_MANY)
+    return [(cells + [""] * width)[:width] for cells in body[start:]]
