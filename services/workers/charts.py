@@ -27,7 +27,7 @@ def png(title: str, values: dict[str, str]) -> bytes:
     figures = [f"{number:,.{decimals}f}".replace("-", "−") for number in numbers]
     left = MARGIN + max(map(font.getlength, labels), default=0) + GAP
     right = WIDTH - MARGIN - max(map(font.getlength, figures), default=0) - GAP
-    low, high = float(min([0, *numbers])), float(max([0, *numbers]))
+    low, high = min([0.0, *map(float, numbers)]), max([0.0, *map(float, numbers)])
     scale = (right - left) / (high - low or 1)
     zero, bottom = left - low * scale, TOP + STEP * max(len(numbers), 1)
 

@@ -20,6 +20,8 @@ KINDS = dict.fromkeys(
     ["81", "83", "261", "262", "296", "308", "381", "396", "420", "458", "532"], "credit_note"
 )
 KINDS |= {"384": "correction"}
+# Direct debits, in UNTDID 4461. If one names no account as the payer's, it may be misfiled as the payee's.
+DEBITS = ("49", "59")
 
 
 class Stated(BaseModel):
@@ -81,7 +83,8 @@ def _ubl(root: Element) -> dict[str, Any]:
         "rounding": total("PayableRounding"),
         "due": total("Payable"),
         "ibans": every(root, "PaymentMeans/PayeeFinancialAccount/ID"),
-        "buyer_ibans": every(root, "PaymentMeans//PayerFinancialAccount/ID"),
+        "buyer_ibans": every(root, "PaymentMeans//PayerFinancialAccount/ID")
+        or every(root, *(f"PaymentMeans[PaymentMeansCode='{n}']/PayeeFinancialAccount/ID" for n in DEBITS)),
     }
 
 
@@ -122,7 +125,8 @@ def _cii(root: Element) -> dict[str, Any]:
         "rounding": total("Rounding"),
         "due": total("DuePayable"),
         "ibans": every(root, f"{means}/PayeePartyCreditorFinancialAccount/IBANID"),
-        "buyer_ibans": every(root, f"{means}/PayerPartyDebtorFinancialAccount/IBANID"),
+        "buyer_ibans": every(root, f"{means}/PayerPartyDebtorFinancialAccount/IBANID")
+        or every(root, *(f"{means}[TypeCode='{n}']/*/IBANID" for n in DEBITS)),
     }
 
 

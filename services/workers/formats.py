@@ -10,7 +10,7 @@ from typing import TypedDict, cast
 from ..core.messages import File
 from ..core.settings import Refusal
 from . import pdfs, tables
-from .kinds import decoded, is_table, readable_kind
+from .kinds import decoded, is_table, kind_of, readable_kind
 
 MAX_TEXT_CHARS = 100_000
 MAX_ATTACHMENTS = 50
@@ -57,38 +57,38 @@ def _sheets(file: File, limit: int) -> str:
     return "\n".join(lines)
 
 
-def text_of(
-    file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None, depth: int = 0
-) -> tuple[str, bool]:
-    """The text, which may stop once it is past `limit`, and whether the file holds nothing but text."""
+def text_of(file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None, depth: int = 0) -> str:
+    """It may stop once it is past `limit`."""
     match readable_kind(file):
         case "pdf":
             return pdfs.text(file.content, limit)
         case "picture":
-            return PICTURE, False
+            return PICTURE
         case "xlsx":
-            return _sheets(file, limit), tables.only_cells(file.content)
+            return _sheets(file, limit)
         case "mail":
-            return _quoted(_message(file.content), depth), False  # most headers are left out
+            return _quoted(_message(file.content), depth)
         case "html":
             from inscriptis import get_text
 
-            return get_text(decoded(file.content, charset)), False  # links' targets are left out
-    return decoded(file.content, charset), True
+            return str(get_text(decoded(file.content, charset)))
+    return decoded(file.content, charset)
 
 
 def document(file: File, charset: str | None = None, depth: int = 0) -> Document:
     try:
-        text, whole = text_of(file, MAX_TEXT_CHARS, charset, depth)
+        text = text_of(file, MAX_TEXT_CHARS, charset, depth)
+        # Any other kind can hold what its text lacks: a link's target, a formula, a drawing.
+        whole = kind_of(file) in ("text", "xml") and len(text) <= MAX_TEXT_CHARS
     except Refusal as refusal:
         text, whole = unreadable(str(refusal)), False
-    return {"name": tidy(file.name[:255]), "text": tidy(text), "whole": whole and len(text) <= MAX_TEXT_CHARS}
+    return {"name": tidy(file.name[:255]), "text": tidy(text), "whole": whole}
 
 
 def data(file: File) -> str | list[list[str]]:
     """A table's rows or a text, for code. It is never cut: code would compute a wrong result from a part."""
     rows = tables.table(file) if is_table(file) else None
-    text = text_of(file, MAX_DATA_BYTES)[0] if rows is None else "".join(map("".join, rows))
+    text = text_of(file, MAX_DATA_BYTES) if rows is None else "".join(map("".join, rows))
     if readable_kind(file) == "picture":
         raise Refusal("it is a picture, which code cannot read; ask about its text instead")
     if len(content := text.encode(errors="replace")) > MAX_DATA_BYTES:
@@ -147,9 +147,7 @@ def _letter(message: EmailMessage, depth: int, attachments: bool) -> Letter:
         kind, name, charset = part.get_content_type(), part.get_filename() or "", part.get_content_charset()
         if not name and not part.is_attachment() and kind in ("text/plain", "text/html", "text/enriched"):
             body = File(name="", content_type=kind, content=_content(part))
-            bodies[shown].append(
-                document(body, charset if charset not in (None, "us-ascii") else "utf-8")["text"]
-            )
+            bodies[shown].append(document(body, charset)["text"])
             continue
         if kind.startswith("multipart/") or (kind.startswith("image/") and not part.is_attachment()):
             continue  # an empty container, or a picture in the text

@@ -21,7 +21,8 @@ _ROLES = {
         "wertstellung.*|valuta|fvalor|(date|datum|fecha|data).*|.*(date|datum)",
     ],
     "amount": [
-        "amount|betrag|umsatz|montant|importe|bedrag|importo|net|netto|netamount",
+        "net|netto|netamount",
+        "amount|betrag|umsatz|montant|importe|bedrag|importo",
         "(transaction|transactie|buchungs|umsatz|billing)(amount|bedrag|betrag)|value|cantidad|monto|somme",
         f"(?!.*({_FOREIGN}|debit|credit))((amount|betrag|montant|importe|bedrag|importo).*|.*(amount|betrag))",
     ],
@@ -39,9 +40,11 @@ _ROLES = {
         "(sollhaben|sh|afbij|debitcredit|creditdebit|debetcredit|creditdebet|dc|cd|drcr|crdr|debehaber|dareavere)"
         "(kennzeichen|kz|indicator)?|sign|sens|segno|signo|vorzeichen|direction"
     ],
+    "fee": ["fees?|gebuhr(en)?|frais|comision|commissione"],
     "balance": [".*(balance|saldo|solde|kontostand).*|runningbal"],
     "currency": [
-        "(account|transaction|konto)?(currency|wahrung)(code)?|ccy|devise|divisa|moneda|munt(soort)?|valuta"
+        "(account|transaction|konto|buchungs)?(currency|wahrung)(code)?",
+        "ccy|curr?|devise|monn(aie)?|divisa|moneda|munt(soort)?|valuta",
     ],
     "status": ["status|state|statut|etat|estado|stato|info"],
     "party": [
@@ -60,7 +63,7 @@ _ROLES = {
     ],
     "note": [
         ".*(description|beschreibung|descripcion|omschrijving|descrizione|libelle|verwendungszweck).*",
-        "(transaction)?details?|narrative|narration|particulars|concepto|label|text|avisierungstext",
+        "(transaction)?details?|desc|reason|vwz|narrative|narration|particulars|concepto|label|text|avisierungstext",
         "memo|notes?|(payment)?reference|purpose|.*mededeling(en)?|communications?|causale|observaciones|motif",
         "buchungstext|vorgang|movimiento|operazione|transaction",
     ],

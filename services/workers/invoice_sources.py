@@ -40,7 +40,7 @@ def _structured(file: File) -> Source:
 
 
 def _for_model(file: File, source: Source) -> Source:
-    text, shown = formats.text_of(file)[0], pictures.of(file)
+    text, shown = formats.text_of(file), pictures.of(file)
     if shown["left_out"] or len(text) > formats.MAX_TEXT_CHARS:
         source.warnings.append("It is too long to read to the end, so check the total.")
     source.text, source.jpegs = formats.tidy(text), shown["jpegs"]

@@ -16,10 +16,18 @@ from .einvoices import Stated
 from .invoice_sources import Source
 
 TASK = (
-    "Give the figures of this invoice, receipt or credit note, as printed. Write amounts with a decimal point "
-    "and no grouping. Give null if it is none of these, such as an offer, a contract or a bank statement."
+    "Give the figures of this invoice, receipt or credit note, as printed. Write amounts with a decimal "
+    "point and no grouping. Give null if it is none of these, such as an offer, a contract or a bank statement."
 )
 IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
+# Words before an IBAN which say that it is the buyer's, in the languages of `headings`
+YOURS = re.compile(
+    r"ihre[ms]? (bank|giro)?konto|ihre (iban|bankverbindung)|\bkäufer|zahlungspflicht|abbuch|abgebucht"
+    r"|your (bank )?account|your iban|debited|buyer|votre compte|prélev|su cuenta|cuenta de cargo|uw rekening"
+    r"|afgeschreven|(suo|vostro) conto|addebit",
+    re.IGNORECASE,
+)
+NEAR_CHARS = 80
 
 
 class Reading(BaseModel):
@@ -30,14 +38,28 @@ def _compact(text: str) -> str:
     return re.sub(r"[\W_]", "", text).upper()
 
 
+def _called_yours(account: str, text: str) -> bool:
+    """Whether each mention of it follows such words. The model's word alone is not enough."""
+    mentions = re.finditer(r"[\W_]{0,3}".join(account), text, re.IGNORECASE)
+    before = [
+        " ".join(text[max(found.start() - NEAR_CHARS, 0) : found.start()].split()) for found in mentions
+    ]
+    return bool(before) and all(map(YOURS.search, before))
+
+
 def _accounts(stated: Stated, source: Source) -> tuple[list[str], list[str]]:
     """The seller's IBANs, and warnings about them."""
+    if stated.kind == "credit_note" or stated.total < 0:
+        return [], []  # the seller pays, so the payee's account is the buyer's
     accounts, warnings, printed = [], [], _compact(source.text)
     buyers = {_compact(account).removeprefix("IBAN") for account in stated.buyer_ibans}
     for account in dict.fromkeys(_compact(account).removeprefix("IBAN") for account in stated.ibans):
         valid = iban.is_valid(account, check_country=False)
         creditor_id = not valid and (account[4:7] == "ZZZ" or at_02.is_valid(account))
         if not IBAN.fullmatch(account) or creditor_id or account in buyers:
+            continue
+        if not source.stated and _called_yours(account, source.text):
+            warnings.append(f"The IBAN {account} seems to be yours and not the seller's, so I left it out.")
             continue
         if not source.stated and account not in printed:
             if not source.jpegs:
@@ -53,8 +75,6 @@ def _accounts(stated: Stated, source: Source) -> tuple[list[str], list[str]]:
         accounts.append(account)
     if accounts and source.stated and "IBAN" in printed and accounts[0] not in printed:
         warnings.append(f"The IBAN {accounts[0]} is in the PDF's data, but not on its pages. Ask the seller.")
-    if accounts and (stated.kind == "credit_note" or stated.total < 0):
-        warnings.append("This is money owed to you, so the account on it may be your own.")
     return accounts, warnings
 
 

@@ -60,7 +60,7 @@ async def carry_out(job: Job, model: Model, settings: Settings) -> tuple[JsonVal
             return await _read("statement", statements.read, file, args.get("order"), settings.currency), None
         case "chart", _:
             return None, await _chart(args["title"], args["values"])
-        case "expense.export", _:
+        case "expense.export", _ if args["format"] in EXPORTS:
             return None, await _export(args["format"], args["rows"])
     raise Refusal(f"No worker can carry out {job.tool} on what it was given. Send the file again.")
 

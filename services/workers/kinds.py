@@ -60,6 +60,8 @@ def readable_kind(file: File) -> Kind:
     if len(file.content) > MAX_FILE_BYTES:
         raise Refusal(f"it is larger than {MAX_FILE_BYTES // 10**6} MB; send a smaller part of it")
     kind = kind_of(file)
+    if not file.content and kind != "text" and file.name:
+        raise Refusal("it is empty; download or export it again")
     if kind == "ole":
         raise Refusal(
             "it needs a password, or is in an old Office format; save it as xlsx or PDF without a password"
@@ -79,5 +81,5 @@ def decoded(content: bytes, charset: str | None = None) -> str:
         return str(webencodings.decode(content, webencodings.lookup(charset) or webencodings.UTF8)[0])
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text.rstrip("\0"):
-        raise Refusal("it is not text in an encoding that I know; save it as UTF-8")
+        raise Refusal("it has NUL bytes, so it is not text as I know it; save it as UTF-8")
     return text.rstrip("\0")

@@ -53,7 +53,9 @@ def _header(row: Row) -> Table | None:
         roles["amount"] = []
     elif roles["amount"]:
         roles["out"] = roles["in"] = []
-    for role in ("amount", "out", "in", "sign", "party", "payee", "payer"):
+    if any(headings.key(row.cells[n]).startswith("net") for n in roles["amount"]):
+        roles["fee"] = []  # it is taken off already
+    for role in ("fee", "amount", "out", "in", "sign", "party", "payee", "payer"):
         del roles[role][1:]
     found = roles["date"] and (roles["amount"] or roles["out"] or roles["in"])
     return Table(row.cells, roles) if found else None
@@ -61,7 +63,8 @@ def _header(row: Row) -> Table | None:
 
 def _headed(rows: list[Row]) -> Iterator[Table]:
     """A file may hold several accounts, each with a header, or repeat its header on each page."""
-    table, titles = None, []
+    table: Table | None = None
+    titles: list[Row] = []
     for row in rows:
         header = _header(row)
         if header and not (table and header.headings == table.headings):
@@ -96,6 +99,8 @@ def _headless(rows: list[Row]) -> Table:
 
 
 def find(rows: list[Row]) -> list[Table]:
+    if not rows:
+        raise Refusal("it is empty; download or export it again")
     if any(any(row.cells[MAX_COLUMNS:]) for row in rows):
         raise Refusal(f"it has more than {MAX_COLUMNS} columns; delete those that are not needed")
     sheets = [list(sheet) for _, sheet in groupby(rows, lambda row: row.sheet)]

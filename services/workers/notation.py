@@ -72,7 +72,7 @@ def days(cell: str) -> dict[str, dt.date]:
 
 
 def order_of(cells: Iterable[str]) -> str | None:
-    """The order that these dates prove. Failing proof, dots mean that the day is first, as they do anywhere."""
+    """The order that these dates prove. Failing proof, dots mean that the day is first."""
     readings = [(cell, found) for cell in set(cells) if (found := days(cell)) and "any" not in found]
     proven = {order for _, found in readings if len(found) == 1 for order in found}
     if not proven and all(re.search(r"\d\. ?\d+\.", cell) for cell, _ in readings):

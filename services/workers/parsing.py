@@ -28,7 +28,7 @@ async def _document(file: File, job: Parse, model: Model) -> Any:
     read: Any = {"name": file.name, "text": "", "whole": False}
     try:
         read = await isolated(formats.document, file)
-        if read["whole"] or kind_of(file) not in ("picture", "pdf") or read["text"].startswith("[unreadable"):
+        if kind_of(file) not in ("picture", "pdf") or read["text"].startswith("[unreadable"):
             return read
         shown = await isolated(pictures.of, file)
         if not shown["jpegs"]:

@@ -9,6 +9,8 @@ from ..core.settings import Refusal
 MAX_PAGES = 2000
 MAX_EMBEDDED = 20
 STAMP_CHARS = 80  # a scanner or a fax may add this much real text to a page
+HYPHEN = "\ufffe"  # as pdfium gives one that ends a line
+SCAN = "[page {} is a scan]"
 
 
 @contextmanager
@@ -26,41 +28,28 @@ def opened(content: bytes) -> Iterator[Any]:
         raise Refusal("the PDF is damaged; download or export it again") from None
 
 
-def _has_picture(page: Any) -> bool:
-    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
-
-    return any(page.get_objects([FPDF_PAGEOBJ_IMAGE]))
-
-
 def pages(pdf: Any) -> Iterator[tuple[Any, str, bool]]:
     """Each page, its text, and whether it is a scan: one that shows something, but has next to no text."""
+    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
+
     for page in pdf:
-        text = (
-            page.get_textpage().get_text_range().replace("\ufffe", "-").strip()
-        )  # pdfium's mark for a hyphen
-        yield (
-            page,
-            text,
-            len(text) <= STAMP_CHARS and (_has_picture(page) if text else any(page.get_objects())),
-        )
+        text = page.get_textpage().get_text_range().replace(HYPHEN, "-").strip()
+        shown = page.get_objects([FPDF_PAGEOBJ_IMAGE] if text else None)
+        yield page, text, len(text) <= STAMP_CHARS and any(shown)
         page.close()
 
 
-def text(content: bytes, limit: int) -> tuple[str, bool]:
-    """The text, up to the page that passes `limit`, and whether the file holds nothing else."""
-    from pypdfium2.raw import FPDFPage_GetAnnotCount
-
+def text(content: bytes, limit: int) -> str:
+    """Up to the page that passes `limit`."""
     parts, size = [], 0
     with opened(content) as pdf:
-        whole = not pdf.count_attachments()
-        for number, (page, words, scan) in enumerate(pages(pdf), 1):
-            parts.append(f"[page {number} is a scan]\n{words}".strip() if scan else words)
-            whole = whole and not (scan or _has_picture(page) or FPDFPage_GetAnnotCount(page))
+        for number, (_, words, scan) in enumerate(pages(pdf), 1):
+            parts.append(f"{SCAN.format(number)}\n{words}".strip() if scan else words)
             if (size := size + len(words)) > limit:
                 break
     if not any(parts):
         raise Refusal("the PDF's pages are blank; export it again")
-    return "\n\n".join(parts), whole
+    return "\n\n".join(parts)
 
 
 def embedded_xml(content: bytes) -> list[bytes]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, product
 from typing import NoReturn, TypeVar
 
 from ..core.messages import File
@@ -20,6 +20,7 @@ MAX_FIELD_CHARS = 1000
 MONEY = ("amount", "out", "in")
 TEXTS = ("party", "payee", "payer", "note")
 TOO_LONG = f"it has more than {MAX_ROWS:,} rows; export a shorter period"
+CARD = re.compile("card|karte|carte|tarjeta|purchase", re.I)
 CARD_PAYMENT = re.compile(r"(payment|autopay).{0,20}thank you|zahlung.{0,25}dank|paiement.{0,20}merci", re.I)
 
 T = TypeVar("T")
@@ -56,6 +57,19 @@ def _is_transaction(table: Table, row: Row) -> bool:
     return bool(re.match(r"\W*\d{1,4}[-./]\d\d?[-./]\d.*\d[.,]\d\d\b(?![-./])", " ".join(filled)[:2000]))
 
 
+def _booked(table: Table) -> Iterator[Row]:
+    """The transactions. A line right below one that has only a note goes on with that note."""
+    last, line, notes = None, 0, set(table.roles["note"]) - {0}  # footers are in the first column
+    for row in table.rows:
+        filled = {n for n, cell in enumerate(row.cells) if cell}
+        if last and row.line == line + 1 and filled <= notes and max(filled) < len(last.cells):
+            for n in filled:
+                last.cells[n] = f"{last.cells[n]} {row.cells[n]}"[:MAX_FIELD_CHARS].strip()
+        elif last := row if _is_transaction(table, row) else None:
+            yield row
+        line = row.line
+
+
 def _marks(table: Table, rows: list[Row]) -> list[int]:
     """Each row's direction, from a column such as S/H. It often has no heading."""
     for n in table.roles["sign"]:
@@ -86,18 +100,25 @@ def _signed(table: Table, rows: list[Row], amounts: list[Decimal], marks: list[i
         inverted = all(amount * mark <= 0 for amount, mark in zip(amounts, marks, strict=True))
         return [-amount for amount in amounts] if inverted else amounts
     [n] = table.roles["amount"]
-    cells, fix = column(rows, n), f'if they are, rename the column "{table.headings[n][:40]}" to Debit'
-    if 2 * len(negative) < len(rows) and any(CARD_PAYMENT.search(" ".join(row.cells)) for row in negative):
-        raise Refusal(f"it looks like a card's statement, where positive amounts are charges; {fix}")
-    proven = any("+" in cell for cell in cells) or any(
-        layouts.follows(cells, column(rows, balance)) for balance in table.roles["balance"]
-    )
-    if not negative and len(rows) > 2 and not proven:
-        raise Refusal(f"no amount has a sign, so they may all be money out; {fix}, and if not, to Credit")
+    cells = column(rows, n)
+    if 2 * len(negative) >= len(rows) or any("+" in cell for cell in cells) or _balanced(table, rows):
+        return amounts
+    fix = f'if they are, rename the column "{table.headings[n][:40]}" to Debit, and if not, to Credit'
+    if not negative and any(amounts):
+        raise Refusal(f"no amount has a sign, so they may all be money out; {fix}")
+    if any(map(CARD.match, table.headings)) or any(CARD_PAYMENT.search(" ".join(r.cells)) for r in negative):
+        raise Refusal(f"it looks like a card's statement, where positive amounts may be charges; {fix}")
     return amounts
 
 
-def _amounts(table: Table, rows: list[Row], home: str) -> list[Decimal]:
+def _balanced(table: Table, rows: list[Row]) -> bool:
+    """Whether the balance moves by just the amounts."""
+    pairs = product(table.roles["amount"], table.roles["balance"])
+    return any(layouts.follows(column(rows, amount), column(rows, balance)) for amount, balance in pairs)
+
+
+def _amounts(table: Table, rows: list[Row], home: str) -> Iterator[tuple[Decimal, Decimal]]:
+    """Each row's amount, and the fee that was charged on top of it."""
     parts = (notation.written(cell, home) for row in rows for cell in table.cells(row, *MONEY, "balance"))
     point = notation.point_of(filter(None, parts))
 
@@ -108,17 +129,20 @@ def _amounts(table: Table, rows: list[Row], home: str) -> list[Decimal]:
     for row in rows:
         if not _given(table, row, *MONEY):
             _refuse(row, "it has no amount; correct or delete it")
+    fees = values("fee") if table.roles["fee"] and not _balanced(table, rows) else [Decimal(0)] * len(rows)
     if table.roles["amount"]:
         amounts = values("amount")
         beside = [
             part.mark if (part := notation.written(c, home)) else 0
             for c in column(rows, *table.roles["amount"])
         ]
-        return _signed(table, rows, amounts, beside if any(beside) else _marks(table, rows))
+        return zip(
+            _signed(table, rows, amounts, beside if any(beside) else _marks(table, rows)), fees, strict=True
+        )
     outs = values("out")
     # Some banks put a minus on debits. Whichever sign is the rarer one marks a reversal.
     way = 1 if sum(out < 0 for out in outs) > sum(out > 0 for out in outs) else -1
-    return [credit + way * out for credit, out in zip(values("in"), outs, strict=True)]
+    return ((credit + way * out, fee) for credit, out, fee in zip(values("in"), outs, fees, strict=True))
 
 
 def _given(table: Table, row: Row, *roles: str) -> list[str]:
@@ -148,7 +172,7 @@ def _titled(table: Table, home: str) -> str:
 
 
 def _transactions(table: Table, order: str | None, home: str) -> Iterator[camt.Entry]:
-    rows = [row for row in table.rows if _is_transaction(table, row)]
+    rows = list(_booked(table))
     if not rows:
         return
     for row in rows:
@@ -158,7 +182,7 @@ def _transactions(table: Table, order: str | None, home: str) -> Iterator[camt.E
             _refuse(row, "it has no date; correct or delete it")
     order = order or notation.order_of(cell for row in rows for cell in table.cells(row, "date"))
     usual = _titled(table, home)
-    for row, amount in zip(rows, _amounts(table, rows, home), strict=True):
+    for row, (amount, fee) in zip(rows, _amounts(table, rows, home), strict=True):
         date = table.cells(row, "date")[0]
         # Where there is a column for each side, the other one is the owner.
         sides = ("payer",) if amount > 0 and table.roles["payer"] else ("payee",)
@@ -167,7 +191,10 @@ def _transactions(table: Table, order: str | None, home: str) -> Iterator[camt.E
         )
         payee, *notes = dict.fromkeys(names[:1] + table.cells(row, "note")) or [""]
         day = _read(row, date, notation.day, date, order)
-        yield camt.Entry(day, amount, _currency(table, row, home, usual), payee, " ".join(notes))
+        currency = _currency(table, row, home, usual)
+        yield camt.Entry(day, amount, currency, payee, " ".join(notes))
+        if fee:
+            yield camt.Entry(day, -abs(fee), currency, payee, "Fee")
 
 
 def read(file: File, order: str | None, home: str) -> list[dict[str, str]]:

@@ -95,12 +95,6 @@ def _xlsx(content: bytes) -> Iterator[Row]:
         raise Refusal("the workbook is damaged; save it again as xlsx") from None
 
 
-def only_cells(workbook: bytes) -> bool:
-    """A sheet's links, comments and pictures all hang on its relationships."""
-    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
-        return not any("sheets/_rels/" in name for name in archive.namelist())
-
-
 def rows(file: File) -> Iterator[Row]:
     """The rows that are not empty, of every sheet."""
     found = _xlsx(file.content) if readable_kind(file) == "xlsx" else _csv(decoded(file.content))
