@@ -41,7 +41,7 @@ _ROLES = {
         "(kennzeichen|kz|indicator)?|sign|sens|segno|signo|vorzeichen|direction"
     ],
     "fee": ["fees?|gebuhr(en)?|frais|comision|commissione"],
-    "balance": [".*(balance|saldo|solde|kontostand).*|runningbal"],
+    "balance": [".*(balance|saldo|solde|kontostand).*|runningbal|guthaben"],
     "currency": [
         "(account|transaction|konto|buchungs)?(currency|wahrung)(code)?",
         "ccy|curr?|devise|monn(aie)?|divisa|moneda|munt(soort)?|valuta",
@@ -65,7 +65,8 @@ _ROLES = {
         ".*(description|beschreibung|descripcion|omschrijving|descrizione|libelle|verwendungszweck).*",
         "(transaction)?details?|desc|reason|vwz|narrative|narration|particulars|concepto|label|text|avisierungstext",
         "memo|notes?|(payment)?reference|purpose|.*mededeling(en)?|communications?|causale|observaciones|motif",
-        "buchungstext|vorgang|movimiento|operazione|transaction",
+        "buchungstext",
+        "vorgang|movimiento|operazione|transaction",
     ],
 }
 

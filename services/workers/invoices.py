@@ -17,7 +17,7 @@ from .invoice_sources import Source
 
 TASK = (
     "Give the figures of this invoice, receipt or credit note, as printed. Write amounts with a decimal "
-    "point and no grouping. Give null if it is none of these, such as an offer, a contract or a bank statement."
+    "point and no grouping. Give null if it is none of these, such as an offer or a bank statement."
 )
 IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 # Words before an IBAN which say that it is the buyer's, in the languages of `headings`

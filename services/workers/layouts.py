@@ -76,7 +76,7 @@ def _headed(rows: list[Row]) -> Iterator[Table]:
 
 
 def _headless(rows: list[Row]) -> Table:
-    """By content, if just one column can be the amount and it has signs."""
+    """By content, if just one column can be the amount, or the money out, and it has signs."""
     dated = [row for row in rows if any(map(notation.days, row.cells))]
     columns = {n: column(dated, n) for n in range(max((len(row.cells) for row in dated), default=0))}
     dates = [n for n, cells in columns.items() if all(map(notation.days, cells))]
@@ -86,15 +86,21 @@ def _headless(rows: list[Row]) -> Table:
         if n not in dates
         and any(re.search(r"\d[.,]\d|^-\d", cell) and notation.written(cell, "") for cell in cells)
     ]
-    if len(money) == 2:
-        money = [a for a, b in (money, money[::-1]) if follows(columns[a], columns[b])]
-    if not dates or len(money) != 1 or not any(re.search("[-−(]", cell) for cell in columns[money[0]]):
+    roles = headings.roles([]) | {"date": dates}
+    if len(money) == 2 and all(bool(a) != bool(b) for a, b in zip(*(columns[n] for n in money), strict=True)):
+        outs = [n for n in money if all("-" in cell for cell in filter(None, columns[n]))]
+        roles |= {"out": outs, "in": [n for n in money if n not in outs]}
+    elif len(money) == 2:
+        roles["amount"] = [a for a, b in (money, money[::-1]) if follows(columns[a], columns[b])]
+    else:
+        roles["amount"] = money
+    signed = roles["amount"] + roles["out"]
+    if not dates or len(signed) != 1 or not any(re.search("[-−(]", cell) for cell in columns[signed[0]]):
         raise Refusal(NO_HEADINGS)
     letters = {n: len(set("".join(filter(str.isalpha, "".join(cells))))) for n, cells in columns.items()}
     texts = sorted((n for n in columns if letters[n] and n not in dates + money), key=lambda n: -letters[n])
     codes = [n for n in texts if all(re.fullmatch("[A-Z]{3}", cell) for cell in columns[n])]
-    roles = headings.roles([]) | {"date": dates, "amount": money, "currency": codes}
-    roles["note"] = [n for n in texts if n not in codes]
+    roles |= {"currency": codes, "note": [n for n in texts if n not in codes]}
     return Table([""] * len(columns), roles, [], rows)
 
 

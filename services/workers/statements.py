@@ -40,8 +40,6 @@ def _read(row: Row, cell: str, how: Callable[..., T], *args: object) -> T:
 def _is_transaction(table: Table, row: Row) -> bool:
     """False only for a row that is plainly something else. What may be a transaction must be read."""
     dates, texts, filled = table.cells(row, "date"), table.cells(row, *TEXTS), list(filter(None, row.cells))
-    if any(PENDING.fullmatch(key(cell)) for cell in table.cells(row, "status", "date")):
-        return False
     dated, priced = any(map(notation.days, dates)), any(re.search(r"\d", c) for c in table.cells(row, *MONEY))
     # A payer chooses the text, so a label counts only where the row has no other. Total is a shop, too.
     if any(BALANCE.fullmatch(key(cell)) for cell in filled) and (
@@ -60,7 +58,11 @@ def _is_transaction(table: Table, row: Row) -> bool:
 def _booked(table: Table) -> Iterator[Row]:
     """The transactions. A line right below one that has only a note goes on with that note."""
     last, line, notes = None, 0, set(table.roles["note"]) - {0}  # footers are in the first column
-    for row in table.rows:
+    for index, row in enumerate(table.rows):
+        pending = any(PENDING.fullmatch(key(cell)) for cell in table.cells(row, "status", "date"))
+        # A hold that has moved the balance counts, since its release is a row of its own.
+        if pending and not _balanced(table, table.rows[max(index - 1, 0) : index + 2]):
+            continue
         filled = {n for n, cell in enumerate(row.cells) if cell}
         if last and row.line == line + 1 and filled <= notes and max(filled) < len(last.cells):
             for n in filled:
@@ -78,6 +80,7 @@ def _marks(table: Table, rows: list[Row]) -> list[int]:
                 _refuse(row, f'"{cell[:40]}" says neither debit nor credit; correct it')
         return [notation.direction(cell) for cell in column(rows, n)]
     taken = {n for role in (*MONEY, *TEXTS, "status", "balance") for n in table.roles[role]}
+    taken |= {n for n, heading in enumerate(table.headings) if CARD.search(heading)}  # Card type: Credit
     for n in range(max(len(row.cells) for row in rows)):
         cells = set(column(rows, n)) - {""}
         # A dash is also how some banks write an empty cell.
@@ -97,7 +100,9 @@ def _signed(table: Table, rows: list[Row], amounts: list[Decimal], marks: list[i
                 _refuse(row, "it says neither debit nor credit; correct it")
         return [amount * mark for amount, mark in zip(amounts, marks, strict=True)]
     if kinds:
-        inverted = all(amount * mark <= 0 for amount, mark in zip(amounts, marks, strict=True))
+        inverted = len(set(marks)) > 1 and all(
+            amount * mark <= 0 for amount, mark in zip(amounts, marks, strict=True)
+        )
         return [-amount for amount in amounts] if inverted else amounts
     [n] = table.roles["amount"]
     cells = column(rows, n)
