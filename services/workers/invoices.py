@@ -23,8 +23,8 @@ IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 # Words before an IBAN which say that it is the buyer's, in the languages of `headings`
 YOURS = re.compile(
     r"ihre[ms]? (bank|giro)?konto|ihre (iban|bankverbindung)|\bkäufer|zahlungspflicht|abbuch|abgebucht"
-    r"|your (bank )?account|your iban|debited|buyer|votre compte|prélev|su cuenta|cuenta de cargo|uw rekening"
-    r"|afgeschreven|(suo|vostro) conto|addebit",
+    r"|your (bank )?account|your iban|debited|buyer\S* (iban|account)|votre compte|prélev|su cuenta"
+    r"|cuenta de cargo|uw rekening|afgeschreven|(suo|vostro) conto|addebit",
     re.IGNORECASE,
 )
 NEAR_CHARS = 80

@@ -1,7 +1,6 @@
-"""Labels from a mail's headers, files to text, and text into a mail."""
+"""Labels from a mail's headers, a mail to text, and text into a mail."""
 
 import asyncio
-import io
 import time
 from email import message_from_bytes, policy
 
@@ -13,7 +12,6 @@ from pratique.core.messages import File, Parse
 from pratique.core.settings import Mailbox, Refusal
 from pratique.core.tools import MailSend
 from pratique.workers import child, formats, parsing
-from pypdf import PdfWriter
 from world import letter
 
 ALICE = "alice@a.example"
@@ -74,33 +72,6 @@ def test_a_subject_stays_text(subject):
     assert (message["Subject"], message["Bcc"], recipients) == (" ".join(subject.split()), None, call.to)
     assert message.get_content() == call.body and max(map(len, raw.split(b"\r\n"))) < 998
     assert b"\n" not in raw.replace(b"\r\n", b"")
-
-
-def pdf(password=None):
-    writer, file = PdfWriter(), io.BytesIO()
-    writer.add_blank_page(10, 10)
-    if password:
-        writer.encrypt(password)
-    writer.write(file)
-    return file.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "text"),
-    [
-        ("a.html", b"<style>p{}</style><p>Caf&eacute; <b>open</b></p>", "Café open"),
-        ("A.TXT", "\ufeffé\r\nb".encode(), "é\nb"),
-        ("a.txt", "é".encode("utf-16"), "[unreadable: it is not UTF-8; save it as UTF-8]"),
-        ("a.txt", "é".encode("cp1252"), "[unreadable: it is not UTF-8; save it as UTF-8]"),
-        ("a.pdf", b"stub", "[unreadable: the PDF is damaged]"),
-        ("a.pdf", pdf(), "[unreadable: the PDF has no text; it may be a scan]"),
-        ("a.pdf", pdf("secret"), "[unreadable: the PDF needs a password]"),
-        ("a.zip", b"PK", "[unreadable: I cannot read application/zip files]"),
-    ],
-    ids=range(8),
-)
-def test_a_file_gives_its_text_or_the_cause(name, content, text):
-    assert formats.document(name, "", content) == {"name": name, "text": text}
 
 
 @pytest.mark.parametrize(

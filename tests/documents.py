@@ -1,0 +1,102 @@
+"""Files made on the spot, and a scripted model to read them."""
+
+import asyncio
+import io
+import json
+from email.message import EmailMessage
+
+from openpyxl import Workbook
+from PIL import Image
+from pratique.core.messages import File, Job
+from pratique.core.settings import Settings
+from pratique.workers import jobs
+from pydantic_ai import BinaryContent
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+from pypdf import PdfWriter
+from pypdf.generic import DictionaryObject, NameObject, StreamObject
+from world import SHARED
+
+SAMPLES = SHARED / "samples"
+SETTINGS = Settings.model_validate({"telegram": {"owners": [1]}})
+
+
+def expected(folder):
+    """The samples' names and values, or none without ../shared."""
+    listing = SAMPLES / "expected.json"
+    entries = json.loads(listing.read_text("utf-8")) if listing.exists() else {}
+    return {name: values for name, values in entries.items() if name.startswith(folder)}
+
+
+def file(name, content, content_type=""):
+    content = content.encode() if isinstance(content, str) else content
+    return File(name=name, content_type=content_type, content=content)
+
+
+def sample(name):
+    return file(name.partition("/")[2], (SAMPLES / name).read_bytes())
+
+
+class Reader:
+    """Gives these values in turn, and keeps what it was shown. With none, it must not be called."""
+
+    def __init__(self, *values):
+        self.values, self.prompts, self.pictures = list(values), [], []
+        self.model = FunctionModel(self._answer)
+
+    def _answer(self, messages, _info):
+        content = messages[0].parts[-1].content
+        parts = [content] if isinstance(content, str) else content
+        self.pictures += [part for part in parts if isinstance(part, BinaryContent)]
+        self.prompts.append(parts[-1])
+        return ModelResponse(parts=[ToolCallPart("answer", {"value": self.values.pop(0)})])
+
+
+def carry_out(tool, *files, reader=None, **args):
+    job = Job(run="r", step="s", owner=1, tool=tool, args=args, files=list(files))
+    return asyncio.run(jobs.carry_out(job, (reader or Reader()).model, SETTINGS))
+
+
+def saved(save, *args, **options):
+    save(out := io.BytesIO(), *args, **options)
+    return out.getvalue()
+
+
+def pdf(text="", password=None, embedded=None):
+    writer = PdfWriter()
+    page = writer.add_blank_page(595, 842)
+    if text:
+        font = {"/Subtype": "/Type1", "/BaseFont": "/Helvetica", "/Encoding": "/WinAnsiEncoding"}
+        font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
+        page["/Resources"][NameObject("/Font")] = DictionaryObject({NameObject("/F"): font})
+        lines = " ".join(f"<{line.encode('cp1252').hex()}> '" for line in text.splitlines())
+        stream = StreamObject()
+        stream.set_data(f"BT /F 10 Tf 14 TL 50 800 Td {lines} ET".encode())
+        page.replace_contents(stream)
+    if embedded:
+        writer.add_attachment("factur-x.xml", embedded.encode())
+    if password:
+        writer.encrypt(password)
+    return saved(writer.write)
+
+
+def picture(format="PNG", size=(60, 40), pages=1, **options):
+    image = Image.new("RGB", size, "red")
+    more = {"save_all": True, "append_images": [image] * (pages - 1)} if pages > 1 else {}
+    return saved(image.save, format, **more, **options)
+
+
+def workbook(*rows):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    return saved(book.save)
+
+
+def mail(body, *attachments):
+    message = EmailMessage()
+    message["Subject"] = "Papers"
+    message.set_content(body)
+    for name, content in attachments:
+        message.add_attachment(content, "application", "octet-stream", filename=name)
+    return message.as_bytes()
