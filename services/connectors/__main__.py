@@ -1,42 +1,14 @@
-import asyncio
-import logging
-
 from pydantic import ValidationError
 
-from ..core.messages import NOTHING, Answer, File, Perform, Read, Result
+from ..core.messages import Perform, Read, Result
 from ..core.process import Context, serve
-from ..core.settings import Boot, Refusal
-from ..core.tools import TOOLS, MailDraft, MailReply, MailSearch, MailSend, Tool
-from . import imap, smtp
+from ..core.settings import Refusal
+from ..core.tools import TOOLS
+from . import child, mail
 
 UNKNOWN_OUTCOME = (
     "The connector stopped in the middle. This may or may not have happened: I did not repeat it."
 )
-
-log = logging.getLogger(__name__)
-
-
-async def carry_out(call: Tool, boot: Boot) -> tuple[Answer, list[File]]:
-    if not (account := boot.settings.mail):
-        raise Refusal("No mailbox is set up. Add [mail] to config.toml.")
-    password = boot.secrets["mail_password"]
-    match call:
-        case MailSearch():
-            return await asyncio.to_thread(imap.search, call, account, password, boot.settings.timezone)
-        case MailDraft():
-            await asyncio.to_thread(
-                imap.save, smtp.compose(call, account.address)[0], "Drafts", account, password
-            )
-        case MailSend() | MailReply():
-            message, recipients = smtp.compose(call, account.address)
-            await smtp.send(message, recipients, account, password)
-            try:
-                await asyncio.to_thread(imap.save, message, "Sent", account, password)
-            except Refusal as refusal:
-                log.warning("a mail went out, but no copy was saved: %s", refusal)
-        case _:
-            raise Refusal("No connector has this tool.")
-    return NOTHING, []
 
 
 async def start(context: Context) -> None:
@@ -48,8 +20,13 @@ async def start(context: Context) -> None:
             tool = TOOLS.get(message.tool)
             if tool is None or tool.gated() != isinstance(message, Perform):
                 raise Refusal("An act must come through the gate.")
-            answer, files = await carry_out(tool.model_validate(message.args), context.boot)
-            result = Result(run=message.run, step=message.step, answer=answer, files=files)
+            call = tool.model_validate(message.args)
+            if tool.needs == "calendar":
+                result = await child.calendar(message, context.boot)
+            else:
+                attached = message.files if isinstance(message, Perform) else []
+                answer, files = await mail.carry_out(call, attached, context.boot)
+                result = Result(run=message.run, step=message.step, answer=answer, files=files)
             context.post.send("orchestrator", result)
         except ValidationError:
             fail(message, "It is not a valid call.")

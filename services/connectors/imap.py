@@ -1,4 +1,4 @@
-"""Searching and reading the mailbox, and saving drafts and sent mail."""
+"""Searching and reading the mailbox, saving drafts and sent mail, and moving mail."""
 
 import imaplib
 import re
@@ -14,18 +14,22 @@ from zoneinfo import ZoneInfo
 
 from imap_tools import AND, BaseMailBox, MailBox, MailBoxUnencrypted
 from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
+from imap_tools.utils import encode_folder
 from pydantic import JsonValue
 
 from ..core.labels import OUTSIDE, Label, join, mailbox
 from ..core.messages import Answer, File
 from ..core.settings import Mailbox, Refusal
-from ..core.tools import ADDRESS, MESSAGE_ID, MailSearch
+from ..core.tools import ADDRESS, MESSAGE_ID, MailSearch, Place
 from .provenance import Envelope, envelope
 
 TIMEOUT_S = 60
 MAX_MAIL_BYTES = 25_000_000
 MAX_SEARCH_BYTES = 60_000_000
 BATCH = 100
+GONE = "A mail is no longer where I found it, so I did nothing. Ask me to look for it again."
+
+Role = Literal["Drafts", "Sent", "Archive", "Trash"]
 
 
 @dataclass
@@ -39,9 +43,10 @@ class Found:
         found = re.search(pattern, self.facts)
         return found[1] if found else ""
 
-    def fields(self, zone: ZoneInfo) -> JsonValue:
+    def fields(self, folder: str, validity: str, zone: ZoneInfo) -> JsonValue:
         mail, arrival = self.envelope, self.fact(r'INTERNALDATE "([^"]+)"')
         arrived = parsedate_to_datetime(arrival.replace("-", " ", 2)) if arrival else datetime.now(UTC)
+        place = Place(folder=folder, validity=validity, uid=self.uid, writers=sorted(mail.label.writers))
         return {
             "sender": mail.sender,
             "to": list(mail.to),
@@ -49,6 +54,8 @@ class Found:
             "date": arrived.astimezone(zone).replace(tzinfo=None).isoformat(),
             "unread": "\\Seen" not in self.facts,
             "ref": {
+                "id": place.model_dump_json(),
+                "sender": mail.sender,
                 "reply_to": mail.reply_to,
                 "message_id": mail.message_id if MESSAGE_ID.fullmatch(mail.message_id) else "",
             },
@@ -86,6 +93,19 @@ def _folder(box: BaseMailBox, name: str) -> str | None:
     folders = box.folder.list() if name.upper() != "INBOX" else []
     flagged = [folder for folder in folders if f"\\{name.title()}" in folder.flags]
     return next((f.name for f in flagged + [f for f in folders if f.name.lower() == name.lower()]), None)
+
+
+def _made(box: BaseMailBox, role: Role) -> str:
+    if not (name := _folder(box, role)):
+        box.folder.create(name := role)
+        box.folder.subscribe(name, True)  # many mail programs show no other folders
+    return name
+
+
+def _open(box: BaseMailBox, folder: str, *, readonly: bool = True) -> str:
+    """Gives the folder's UIDVALIDITY. Once that changes, an old UID may stand for another mail."""
+    box.folder.set(folder, readonly=readonly)
+    return (box.client.response("UIDVALIDITY")[1][-1] or b"").decode()
 
 
 def _matching(box: BaseMailBox, query: MailSearch) -> list[int]:
@@ -139,7 +159,7 @@ def _select(box: BaseMailBox, query: MailSearch, account: Mailbox) -> tuple[list
 
 def search(query: MailSearch, account: Mailbox, password: str, zone: ZoneInfo) -> tuple[Answer, list[File]]:
     with _session(account, password) as box:
-        box.folder.set(_folder(box, query.folder) or query.folder, readonly=True)
+        validity = _open(box, folder := _folder(box, query.folder) or query.folder)
         mails, label = _select(box, query, account)
         room, wanted = MAX_SEARCH_BYTES, []
         for size, uid in sorted((int(mail.fact(r"RFC822.SIZE (\d+)") or 0), mail.uid) for mail in mails):
@@ -154,11 +174,58 @@ def search(query: MailSearch, account: Mailbox, password: str, zone: ZoneInfo) -
         for mail in mails
     ]
     labels = [mail.envelope.label for mail in mails]
-    return Answer(value=[mail.fields(zone) for mail in mails], label=label, items=labels), files
+    value = [mail.fields(folder, validity, zone) for mail in mails]
+    return Answer(value=value, label=label, items=labels), files
 
 
-def save(message: bytes, role: Literal["Drafts", "Sent"], account: Mailbox, password: str) -> None:
+def save(message: bytes, role: Role, account: Mailbox, password: str) -> None:
     with _session(account, password) as box:
-        if not (name := _folder(box, role)):
-            box.folder.create(name := role)
-        box.append(message, name, flag_set=["\\Seen", *(["\\Draft"] if role == "Drafts" else [])])
+        flags = ["\\Seen", *(["\\Draft"] if role == "Drafts" else [])]
+        box.append(message, _made(box, role), flag_set=flags)
+
+
+def _revisit(box: BaseMailBox, places: list[Place], *, readonly: bool = True) -> list[int]:
+    """Opens the folder that these share, and gives their UIDs if each still stands for the same mail."""
+    try:
+        validity = _open(box, places[0].folder, readonly=readonly)
+    except MailboxFolderSelectError:
+        raise Refusal(GONE) from None
+    uids = sorted({place.uid for place in places})
+    if not validity or any(place.validity != validity for place in places):
+        raise Refusal(GONE)
+    if sorted(map(int, box.uids(AND(deleted=False, uid=list(map(str, uids)))))) != uids:
+        raise Refusal(GONE)
+    return uids
+
+
+def original(place: Place, account: Mailbox, password: str) -> bytes:
+    with _session(account, password) as box:
+        if not (found := _fetch(box, _revisit(box, [place]), f"BODY.PEEK[]<0.{MAX_MAIL_BYTES + 1}>")):
+            raise Refusal(GONE)
+    if len(content := found[place.uid][1]) > MAX_MAIL_BYTES:
+        raise Refusal(f"The mail has more than {MAX_MAIL_BYTES // 10**6} MB, so I cannot forward it.")
+    return content
+
+
+def _move(box: BaseMailBox, uids: list[int], target: str) -> None:
+    """Not imap-tools' `move`: without MOVE, that expunges every mail that any program marked as deleted."""
+    offered = box.client.capability()[1][-1].upper().split()  # a server offers more after the login
+    steps: list[tuple[str, *tuple[str | bytes, ...]]] = [("MOVE", encode_folder(target))]
+    if b"MOVE" not in offered:
+        steps = [("COPY", encode_folder(target)), ("STORE", "+FLAGS", "(\\Deleted)")]
+        steps += [("EXPUNGE",)] if b"UIDPLUS" in offered else []
+    for command, *words in steps:
+        if box.client.uid(command, ",".join(map(str, uids)), *words)[0] != "OK":  # type: ignore[arg-type]
+            raise Refusal("The mail server refused to move a mail. The mailbox may be full or read-only.")
+
+
+def move(places: list[Place], role: Role, account: Mailbox, password: str) -> None:
+    folders: dict[str, list[Place]] = {}
+    for place in places:
+        folders.setdefault(place.folder, []).append(place)
+    with _session(account, password) as box:
+        for group in folders.values():  # all are checked before any is moved
+            _revisit(box, group)
+        for folder, group in folders.items():
+            if folder != (target := _made(box, role)):
+                _move(box, _revisit(box, group, readonly=False), target)

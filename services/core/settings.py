@@ -79,6 +79,17 @@ class Mailbox(Section):
     authserv_id: str | None = None
 
 
+def _names_a_user(url: str) -> str:
+    if not urlsplit(url).username:
+        raise ValueError("must name the user, as in https://me@dav.example.com; write an @ in it as %40")
+    return url
+
+
+class Calendar(Section):
+    url: Annotated[str, _url("https", user=True), AfterValidator(_names_a_user)]
+    name: str | None = None  # needed where the account has several calendars
+
+
 Mode = Literal["flow", "conjunction", "taint", "always"]
 
 
@@ -100,6 +111,7 @@ class Settings(Section):
     budget: Budget = Budget()
     prices: dict[str, Price] = Field(default_factory=dict)
     mail: Mailbox | None = None
+    calendar: Calendar | None = None
     policy: Policy = Policy()
     flower: Flower = Flower()
 

@@ -20,7 +20,7 @@ SERVICES = {
     "orchestrator": Service(network=False, sockets=("planner",)),
     "workers": Service(network=False, sockets=("worker",)),
     "backchannel": Service(network=True, secrets=("control_token", "vault_key"), sockets=("control",)),
-    "connectors": Service(network=True, secrets=("mail_password",)),
+    "connectors": Service(network=True, secrets=("mail_password", "calendar_password")),
     "watchdog": Service(network=True, secrets=("anthropic_key",), sockets=("planner", "worker", "control")),
 }
 
@@ -29,6 +29,7 @@ SECRET_VARIABLES = {
     "control_token": "PRATIQUE_CONTROL_TOKEN",
     "anthropic_key": "ANTHROPIC_API_KEY",
     "mail_password": "PRATIQUE_MAIL_PASSWORD",
+    "calendar_password": "PRATIQUE_CALENDAR_PASSWORD",
 }
 
 

@@ -53,7 +53,7 @@ def settings(home: Path) -> Settings:
 def secret(home: Path, name: str) -> str:
     path = home / "secrets" / name
     value = os.environ.get(SECRET_VARIABLES[name]) or (path.read_text("utf-8-sig") if path.exists() else "")
-    value = value.strip("\r\n") if name == "mail_password" else value.strip()
+    value = value.strip("\r\n") if name.endswith("_password") else value.strip()
     if not value or not value.isprintable():
         raise Refusal(
             f"The {name} is missing, or not one line. Set {SECRET_VARIABLES[name]}, or put it in {path}."
@@ -62,9 +62,8 @@ def secret(home: Path, name: str) -> str:
 
 
 def secrets(home: Path, settings: Settings) -> dict[str, str]:
-    found = {
-        name: secret(home, name) for name in SECRET_VARIABLES if settings.mail or name != "mail_password"
-    }
+    sections = {"mail_password": settings.mail, "calendar_password": settings.calendar}
+    found = {name: secret(home, name) for name in SECRET_VARIABLES if sections.get(name, True)}
     if found["chat_token"] == found["control_token"]:
         raise Refusal(
             "The chat bot and the control bot have the same token. Make a second bot with @BotFather."

@@ -6,7 +6,7 @@ import time
 from email import message_from_bytes, policy
 
 import pytest
-from pratique.connectors import smtp
+from pratique.connectors import letters
 from pratique.connectors.provenance import envelope
 from pratique.core.labels import ANYONE
 from pratique.core.messages import File, Parse
@@ -69,7 +69,7 @@ def test_the_owners_own_mail_is_not_trusted():
 )
 def test_a_subject_stays_text(subject):
     call = MailSend(to=["bob@b.example"], subject=subject, body=".\nFrom x\né")
-    raw, recipients = smtp.compose(call, ALICE)
+    raw, recipients = letters.compose(call, [], ALICE)
     message = message_from_bytes(raw, policy=policy.default)
     assert (message["Subject"], message["Bcc"], recipients) == (" ".join(subject.split()), None, call.to)
     assert message.get_content() == call.body and max(map(len, raw.split(b"\r\n"))) < 998

@@ -1,8 +1,18 @@
 """The calendar."""
 
 import datetime as dt
+from typing import Annotated, Any, Literal
 
-from .base import FileRef, Kind, Record, Tool
+from pydantic import Field
+
+from ..labels import Principals, mailbox
+from .base import ADDRESS, Addresses, FileRef, Kind, Line, Moment, Record, Ref, Tool, Words
+
+MAX_NOTES_CHARS = 10_000
+
+Notes = Annotated[str, Field(max_length=MAX_NOTES_CHARS)]
+When = Annotated[Moment, Field(ge=dt.datetime(1900, 1, 1), lt=dt.datetime(2200, 1, 1))]
+Hour = Annotated[int, Field(ge=0, le=24)]
 
 
 class Event(Record):
@@ -17,8 +27,141 @@ class Event(Record):
     ref: dict[str, str]
 
 
+class Slot(Record):
+    start: dt.datetime
+    end: dt.datetime
+
+
+class EventRef(Ref):
+    """One occurrence. The connector acts only if the event still gives exactly this ref."""
+
+    record = "Event"
+    id: str
+    title: str
+    at: dt.datetime
+    told: str = ""  # all who may hear of a change, from us or from the calendar's server
+    details: str = ""  # the location and notes, where they would go out with it
+
+
+def _told(events: list[EventRef]) -> Principals | None:
+    """Where the event names someone by anything but a mail address, that could be anyone."""
+    people = [person for event in events if event.told for person in event.told.split(", ")]
+    return frozenset(map(mailbox, people)) if all(map(ADDRESS.fullmatch, people)) else None
+
+
+class CalendarEvents(Tool, name="calendar.events", kind=Kind.READ):
+    """By time. Any `end` is exclusive."""
+
+    service = "connectors"
+    needs = "calendar"
+    returns = list[Event]
+    start: When
+    end: When
+    text: Line = ""
+
+
+class CalendarFree(Tool, name="calendar.free", kind=Kind.READ):
+    """Gaps of at least `minutes`. Use it to offer times."""
+
+    service = "connectors"
+    needs = "calendar"
+    returns = list[Slot]
+    start: When
+    end: When
+    minutes: Annotated[int, Field(ge=1, le=1440)] = 30
+    from_hour: Hour = 9
+    to_hour: Hour = 17
+    weekends: bool = False
+
+
+class CalendarAdd(Tool, name="calendar.add", kind=Kind.KEEP):
+    """Tells nobody."""
+
+    service = "connectors"
+    needs = "calendar"
+    title: Words
+    start: When
+    end: When
+    location: Line = ""
+    notes: Notes = ""
+    all_day: bool = False
+    repeat: Literal["", "daily", "weekly", "monthly", "yearly"] = ""
+
+
+class CalendarInvite(Tool, name="calendar.invite", kind=Kind.SEND):
+    """Add, and mail invitations."""
+
+    service = "connectors"
+    needs = "calendar"
+    destination = ("to",)
+    to: Annotated[Addresses, Field(min_length=1)]
+    title: Words
+    start: When
+    end: When
+    location: Line = ""
+    notes: Notes = ""
+
+    def audience(self) -> Principals:
+        return frozenset(map(mailbox, self.to))
+
+    def content(self) -> dict[str, Any]:
+        return self.model_dump(include={"title", "location", "notes"}, exclude_unset=True)
+
+
+class CalendarChange(Tool, name="calendar.change", kind=Kind.COMMIT):
+    """One occurrence. `start` alone moves it. Tells attendees."""
+
+    service = "connectors"
+    needs = "calendar"
+    destination = ("e",)
+    e: EventRef
+    start: When | None = None
+    end: When | None = None
+    title: Line = ""
+    location: Line = ""
+
+    def audience(self) -> Principals | None:
+        return _told([self.e])
+
+    def content(self) -> dict[str, Any]:
+        changes = self.model_dump(include={"title", "location"}, exclude_unset=True)
+        return {"e": [self.e.title, self.e.details], **changes}
+
+
+class CalendarDelete(Tool, name="calendar.delete", kind=Kind.COMMIT):
+    """Tells attendees."""
+
+    service = "connectors"
+    needs = "calendar"
+    destination = ("e",)
+    e: Annotated[list[EventRef], Field(max_length=50)]
+    whole_series: bool = False
+
+    def audience(self) -> Principals | None:
+        return _told(self.e)
+
+    def content(self) -> dict[str, Any]:
+        return {"e": [event.title for event in self.e]}
+
+
+class CalendarAnswer(Tool, name="calendar.answer", kind=Kind.COMMIT):
+    """Answer an invitation."""
+
+    service = "connectors"
+    needs = "calendar"
+    destination = ("e",)
+    e: EventRef
+    accept: bool
+
+    def audience(self) -> Principals | None:
+        return _told([self.e])
+
+    def content(self) -> dict[str, Any]:
+        return {"e": self.e.title}
+
+
 class ReadEvents(Tool, name="read_events", kind=Kind.READ):
-    """The events in an .ics file."""
+    """Of an .ics file."""
 
     service = "workers"
     returns = list[Event]

@@ -4,10 +4,10 @@ import datetime as dt
 import re
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from ..labels import Principals, mailbox
-from .base import Address, Addresses, Attachment, Day, Kind, Line, Record, Ref, Text, Tool
+from .base import Address, Addresses, Attachment, Day, Files, Kind, Line, Record, Ref, Text, Tool
 
 MESSAGE_ID = re.compile(r"^(<[!-;=?-~]{1,250}>)?\Z")
 
@@ -17,6 +17,36 @@ class MailRef(Ref):
     reply_to: Address
     message_id: Annotated[str, Field(pattern=MESSAGE_ID)]
     subject: Line
+
+
+class Place(BaseModel):
+    """Where a mail lies on the server, and who wrote it. The connector packs it into a ref's `id`."""
+
+    folder: str
+    validity: str
+    uid: int
+    writers: list[str]
+
+
+class StoredMail(Ref):
+    """A mail as a thing to move or pass on. It needs no reply address."""
+
+    record = "Mail"
+    id: Annotated[str, AfterValidator(lambda id: Place.model_validate_json(id).model_dump_json())]
+    sender: str
+    subject: Annotated[str, AfterValidator(lambda text: " ".join(text.split())[:2000])]
+
+    @property
+    def place(self) -> Place:
+        return Place.model_validate_json(self.id)
+
+
+StoredMails = Annotated[list[StoredMail], Field(max_length=200)]
+
+
+def _common_writers(mails: list[StoredMail]) -> Principals:
+    writers = {frozenset(mail.place.writers) for mail in mails}
+    return writers.pop() if len(writers) == 1 else frozenset()
 
 
 class Mail(Record):
@@ -32,8 +62,7 @@ class Mail(Record):
 
 
 class MailSearch(Tool, name="mail.search", kind=Kind.READ):
-    """Find mail, newest first, and leave it unread. `text`, `subject` and `sender` match a part of the
-    field. Give a full address as `sender` when you have one."""
+    """Newest first; leaves it unread. Text matches in part. Give a full address as `sender` if you can."""
 
     service = "connectors"
     needs = "mail"
@@ -49,7 +78,7 @@ class MailSearch(Tool, name="mail.search", kind=Kind.READ):
 
 
 class MailSend(Tool, name="mail.send", kind=Kind.SEND):
-    """Send a plain-text mail."""
+    """Plain text."""
 
     service = "connectors"
     needs = "mail"
@@ -58,13 +87,17 @@ class MailSend(Tool, name="mail.send", kind=Kind.SEND):
     subject: Line
     body: Text
     cc: Addresses = []
+    attachments: Files = []
 
     def audience(self) -> Principals:
         return frozenset(map(mailbox, self.to + self.cc))
 
+    def content(self) -> dict[str, Any]:
+        return {"subject": self.subject, "body": self.body}
+
 
 class MailReply(Tool, name="mail.reply", kind=Kind.SEND):
-    """Answer the sender of a mail."""
+    """Answer the sender."""
 
     service = "connectors"
     needs = "mail"
@@ -72,6 +105,7 @@ class MailReply(Tool, name="mail.reply", kind=Kind.SEND):
     replies = True
     m: MailRef
     body: Text
+    attachments: Files = []
 
     def audience(self) -> Principals:
         return frozenset({mailbox(self.m.reply_to)})
@@ -80,11 +114,53 @@ class MailReply(Tool, name="mail.reply", kind=Kind.SEND):
         return {"m": self.m.subject, "body": self.body}
 
 
-class MailDraft(Tool, name="mail.draft", kind=Kind.KEEP):
-    """Save a mail in the owner's Drafts folder, unsent."""
+class MailForward(Tool, name="mail.forward", kind=Kind.SEND):
+    """Pass on a whole mail, with its files."""
 
     service = "connectors"
     needs = "mail"
-    to: Addresses
-    subject: Line
-    body: Text
+    destination = ("to",)
+    m: StoredMail
+    to: Annotated[Addresses, Field(min_length=1)]
+    note: Text = ""
+
+    def audience(self) -> Principals:
+        return frozenset(map(mailbox, self.to))
+
+    def content(self) -> dict[str, Any]:
+        """The original goes unchanged and under its sender's name, so it is not bait."""
+        return {"note": self.note}
+
+
+class MailDraft(Tool, name="mail.draft", kind=Kind.KEEP):
+    """Save to Drafts, unsent. A reply needs no `to` or `subject`."""
+
+    service = "connectors"
+    needs = "mail"
+    to: Addresses = []
+    subject: Line = ""
+    body: Text = ""
+    attachments: Files = []
+    reply_to: Annotated[list[MailRef], Field(max_length=1)] = []
+
+
+class MailArchive(Tool, name="mail.archive", kind=Kind.COMMIT):
+    """Move to Archive."""
+
+    service = "connectors"
+    needs = "mail"
+    m: StoredMails
+
+    def changed(self) -> Principals:
+        return _common_writers(self.m)
+
+
+class MailTrash(Tool, name="mail.trash", kind=Kind.COMMIT):
+    """Move to Trash."""
+
+    service = "connectors"
+    needs = "mail"
+    m: StoredMails
+
+    def changed(self) -> Principals:
+        return _common_writers(self.m)

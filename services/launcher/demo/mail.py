@@ -11,6 +11,7 @@ from typing import Any
 class Mailbox:
     def __init__(self, mails: list[bytes]) -> None:
         self.mails = mails
+        self.moved: set[int] = set()
         self.sent: list[tuple[list[str], bytes]] = []
 
     async def handle_DATA(self, _server: Any, _session: Any, envelope: Any) -> str:
@@ -20,6 +21,8 @@ class Mailbox:
 
     def _search(self, command: str, text: bytes) -> bytes:
         field = re.search(r"(FROM|SUBJECT) \{", command)
+        named = re.search(r"UID ([\d,]+)", command)
+        uids = set(map(int, named[1].split(",")) if named else range(1, len(self.mails) + 1)) - self.moved
 
         def matches(mail: bytes) -> bool:
             header = field and re.search(rb"(?im)^%b:(.*)" % field[1].encode(), mail)
@@ -27,7 +30,7 @@ class Mailbox:
             return text.lower() in within.lower() and not re.search(r"\bSEEN|BEFORE", command)
 
         return b"* SEARCH %b\r\n" % b" ".join(
-            b"%d" % n for n, mail in enumerate(self.mails, 1) if matches(mail)
+            b"%d" % n for n, mail in enumerate(self.mails, 1) if n in uids and matches(mail)
         )
 
     def _fetch(self, uid: int, head_only: bool) -> bytes:
@@ -50,15 +53,17 @@ class Mailbox:
                 tag, *words = line.split()
                 match words:
                     case ["CAPABILITY"]:
-                        writer.write(b"* CAPABILITY IMAP4rev1\r\n")
-                    case ["EXAMINE", *_]:
-                        writer.write(b"* %d EXISTS\r\n" % len(self.mails))
+                        writer.write(b"* CAPABILITY IMAP4rev1 MOVE\r\n")
+                    case ["EXAMINE" | "SELECT", *_]:
+                        writer.write(b"* %d EXISTS\r\n* OK [UIDVALIDITY 1] ok\r\n" % len(self.mails))
                     case ["LIST", *_]:
                         writer.write(b'* LIST (\\Drafts) "/" "Drafts"\r\n* LIST (\\Sent) "/" "Sent"\r\n')
                     case ["UID", "SEARCH", *_]:
                         writer.write(self._search(line, literal))
                     case ["UID", "FETCH", uids, *_]:
                         writer.writelines(self._fetch(int(uid), "HEADER" in line) for uid in uids.split(","))
+                    case ["UID", "MOVE", uids, *_]:
+                        self.moved.update(map(int, uids.split(",")))
                     case ["LOGOUT"]:
                         writer.write(b"* BYE\r\n")
                 writer.write(f"{tag} OK done\r\n".encode())

@@ -1,0 +1,43 @@
+"""Carries out the mail tools."""
+
+import asyncio
+import logging
+
+from ..core.messages import NOTHING, Answer, File
+from ..core.settings import Boot, Mailbox, Refusal
+from ..core.tools import MailArchive, MailDraft, MailForward, MailReply, MailSearch, MailSend, MailTrash, Tool
+from . import imap, letters, smtp
+
+log = logging.getLogger(__name__)
+
+
+async def post(message: bytes, recipients: list[str], account: Mailbox, password: str) -> None:
+    await smtp.send(message, recipients, account, password)
+    try:
+        await asyncio.to_thread(imap.save, message, "Sent", account, password)
+    except Refusal as refusal:
+        log.warning("a mail went out, but no copy was saved: %s", refusal)
+
+
+async def carry_out(call: Tool, files: list[File], boot: Boot) -> tuple[Answer, list[File]]:
+    if not (account := boot.settings.mail):
+        raise Refusal("No mailbox is set up. Add [mail] to config.toml.")
+    login = account, boot.secrets["mail_password"]
+    match call:
+        case MailSearch():
+            return await asyncio.to_thread(imap.search, call, *login, boot.settings.timezone)
+        case MailDraft():
+            message, _ = await asyncio.to_thread(letters.compose, call, files, account.address)
+            await asyncio.to_thread(imap.save, message, "Drafts", *login)
+        case MailSend() | MailReply():
+            await post(*await asyncio.to_thread(letters.compose, call, files, account.address), *login)
+        case MailForward():
+            original = await asyncio.to_thread(imap.original, call.m.place, *login)
+            message = await asyncio.to_thread(letters.forward, call, original, account.address)
+            await post(message, call.to, *login)
+        case MailArchive() | MailTrash():
+            role: imap.Role = "Archive" if isinstance(call, MailArchive) else "Trash"
+            await asyncio.to_thread(imap.move, [mail.place for mail in call.m], role, *login)
+        case _:
+            raise Refusal("No connector has this tool.")
+    return NOTHING, []
