@@ -4,17 +4,18 @@ import json
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import recurring_ical_events
 from icalendar import Calendar, Component
 
 from ..core import events
-from ..core.events import person, text, values
+from ..core.events import clock, instant, person, text, values
 from ..core.settings import Refusal
 from ..core.tools import ADDRESS, CalendarEvents, CalendarFree, EventRef
 
@@ -25,6 +26,7 @@ GRID = timedelta(minutes=15)
 UNREADABLE = "an event is malformed, or repeats too often"
 
 Fields = dict[str, Any]
+T = TypeVar("T")
 
 
 class Overrun(BaseException):
@@ -62,10 +64,16 @@ class Owner:
         people = values(event, "ATTENDEE" if self.organises(event) else "ORGANIZER")
         return [other for other in people if person(other) not in self.addresses]
 
+    def away(self, event: Component) -> str:
+        """Why the owner is not expected there, if they are not. Anyone can send an invitation."""
+        answers = {str(seat.params.get("PARTSTAT")).upper() for seat in self.seats(event)}
+        if not answers or answers & {"ACCEPTED", "TENTATIVE"} or self.organises(event):
+            return ""
+        return "declined" if answers & {"DECLINED", "DELEGATED"} else "unanswered"
+
     def busy(self, event: Component) -> bool:
-        accepted = any(str(seat.params.get("PARTSTAT")).upper() == "ACCEPTED" for seat in self.seats(event))
-        blocks = text(event, "TRANSP").upper() != "TRANSPARENT" and not events.cancelled(event)
-        return blocks and (accepted or self.organises(event))
+        shown_free = text(event, "TRANSP").upper() == "TRANSPARENT"
+        return not (shown_free or events.cancelled(event) or self.away(event))
 
 
 class Series:
@@ -83,27 +91,36 @@ class Series:
     def between(self, start: datetime, end: datetime) -> list[Component]:
         for part in self.parts:
             events.check(part)
-        span = (moment.replace(tzinfo=self.owner.zone) for moment in (start, end))
-        found = recurring_ical_events.of(self.calendar).between(*span)
+        zone = self.owner.zone
+        start, end, found = instant(start, zone), instant(end, zone), self.parts
+        if self.repeats:
+            margin = timedelta(days=1)  # the library compares whole days and floating times as if in UTC
+            found = recurring_ical_events.of(self.calendar).between(start - margin, end + margin)
         if len(found) > MAX_OCCURRENCES:
             raise Refusal(UNREADABLE)
-        return [event for event in found if not events.cancelled(event)]
+        spans = ((event, *events.span(event, zone)) for event in found if not events.cancelled(event))
+        return [event for event, first, last in spans if first < end and (last > start or first == start)]
 
     def fields(self, event: Component) -> Fields:
-        found = events.fields(event, self.owner.zone, recurring=self.repeats)
+        found = events.fields(event, self.owner.zone)
         # Not the ETag: that also changes with every other occurrence, and with every attendee's answer.
-        digest = sha256(json.dumps([found, str(event["RECURRENCE-ID"].dt)]).encode()).hexdigest()[:16]
+        which = [str(value.dt) for value in values(event, "RECURRENCE-ID")]
+        digest = sha256(json.dumps([found, which]).encode()).hexdigest()[:16]
         ref = {"id": f"{digest} {self.path}", "title": found["title"], "at": found["start"]}
         if self._told:
             ref["told"] = ", ".join(self._told)
             details = f"{found['location']}\n{found['notes']}".strip()
             ref |= {"details": details} if details and self.owner.organises(event) else {}
+        if away := self.owner.away(event):
+            found["title"] = f"[{away}] {found['title']}"
         return found | {"ref": ref}
 
     def find(self, ref: EventRef) -> Component | None:
         """The occurrence, if it is still as the gate saw it."""
-        near = self.between(ref.at - timedelta(hours=2), ref.at + timedelta(hours=2))
-        return next((event for event in near if EventRef(**self.fields(event)["ref"]) == ref), None)
+        for event in self.between(ref.at - timedelta(hours=2), ref.at + timedelta(hours=2)):
+            if EventRef(**self.fields(event)["ref"]) == ref:
+                return deepcopy(event) if self.repeats else event  # occurrences share their attendees
+        return None
 
 
 def path_of(ref: EventRef) -> str:
@@ -111,10 +128,10 @@ def path_of(ref: EventRef) -> str:
 
 
 def _each(
-    resources: dict[str, bytes], owner: Owner, read: Callable[[Series], list[Fields]]
-) -> tuple[list[Fields], int]:
-    """What `read` gives for all resources, by time, and how many could not be read."""
-    found, unreadable, cpu_s = list[Fields](), 0, EVENT_CPU_S
+    resources: dict[str, bytes], owner: Owner, read: Callable[[Series], list[T]]
+) -> tuple[list[T], int]:
+    """What `read` gives for all resources, and how many could not be read."""
+    found, unreadable, cpu_s = list[T](), 0, EVENT_CPU_S
     for path, content in resources.items():
         try:
             with _within(cpu_s):
@@ -125,7 +142,7 @@ def _each(
             unreadable += 1
         if len(found) > events.MAX_EVENTS:
             raise Refusal(f"Those days have more than {events.MAX_EVENTS:,} events. Ask for fewer days.")
-    return sorted(found, key=lambda event: (event["start"], event["end"], event["title"])), unreadable
+    return found, unreadable
 
 
 def listed(query: CalendarEvents, resources: dict[str, bytes], owner: Owner) -> list[Fields]:
@@ -138,41 +155,36 @@ def listed(query: CalendarEvents, resources: dict[str, bytes], owner: Owner) -> 
         ]
 
     found, unreadable = _each(resources, owner, read)
+    found.sort(key=lambda event: (event["start"], event["end"], event["title"]))
     if unreadable:  # last, and without a ref, so that no plan acts on it by mistake
         note = Component(SUMMARY=f"[{unreadable} more unreadable: {UNREADABLE}]")
         note.add("DTSTART", query.start.date())
-        found.append(events.fields(note, owner.zone, recurring=False))
+        found.append(events.fields(note, owner.zone))
     return found
 
 
-def _floor(moment: datetime) -> datetime:
-    return moment - (moment - datetime.min) % GRID
-
-
-def _ceiling(moment: datetime) -> datetime:
-    return moment + (datetime.min - moment) % GRID
-
-
 def free(query: CalendarFree, resources: dict[str, bytes], owner: Owner) -> list[Fields]:
-    def read(series: Series) -> list[Fields]:
+    """On a coarse grid, so that the exact time of an event can carry little out with it."""
+    zone, origin = owner.zone, datetime(2000, 1, 1, tzinfo=UTC)
+
+    def read(series: Series) -> list[tuple[datetime, datetime]]:
         if not any(map(owner.busy, series.parts)):  # a stranger's rule is not even expanded
             return []
-        found = filter(owner.busy, series.between(query.start, query.end))
-        return [events.fields(event, owner.zone, recurring=False) for event in found]
+        return [events.span(e, zone) for e in series.between(query.start, query.end) if owner.busy(e)]
 
-    taken, unreadable = _each(resources, owner, read)
+    busy, unreadable = _each(resources, owner, read)
     if unreadable:
         raise Refusal(f"I cannot tell when you are free: in those days {UNREADABLE}. Mend or delete it.")
-    busy = [(datetime.fromisoformat(e["start"]), datetime.fromisoformat(e["end"])) for e in taken]
-    slots = []
+    busy, slots = sorted((start, end) for start, end in busy if start < end), []
     for days in range((query.end.date() - query.start.date()).days + 1):
         day = datetime.combine(query.start.date() + timedelta(days), time())
         if day.weekday() >= 5 and not query.weekends:
             continue
-        cursor = max(query.start, day + timedelta(hours=query.from_hour))
-        close = min(query.end, day + timedelta(hours=query.to_hour))
-        for start, end in [*((s, e) for s, e in busy if s < close and e > max(s, cursor)), (close, close)]:
-            if _floor(start) - _ceiling(cursor) >= timedelta(minutes=query.minutes):
-                slots.append({"start": _ceiling(cursor).isoformat(), "end": _floor(start).isoformat()})
+        cursor = instant(max(query.start, day + timedelta(hours=query.from_hour)), zone)
+        close = instant(min(query.end, day + timedelta(hours=query.to_hour)), zone)
+        for start, end in [*((s, e) for s, e in busy if s < close and e > cursor), (close, close)]:
+            first, last = cursor + (origin - cursor) % GRID, start - (start - origin) % GRID
+            if last - first >= timedelta(minutes=query.minutes):
+                slots.append({"start": clock(first, zone), "end": clock(last, zone)})
             cursor = max(cursor, end)
     return slots

@@ -62,9 +62,9 @@ class Session:
 
     def change(self, call: tools.CalendarChange) -> None:
         series, event, etag = self._open(call.e)
-        part = edits.change(series, event, call)
+        edits.change(series, event, call)
         title = call.title or call.e.title
-        tell = self._notice("Changed", title, [part], series.calendar, self._untold([part]))
+        tell = self._notice("Changed", title, [event], series.calendar, self._untold([event]))
         self._collection.replace(series.path, series.calendar.to_ical(), etag)
         tell()
 
@@ -90,7 +90,7 @@ class Session:
     def _delete(self, ref: tools.EventRef, whole: bool) -> None:
         series, event, etag = self._open(ref)
         if whole := whole or not series.repeats:
-            del event["RECURRENCE-ID"]
+            event.pop("RECURRENCE-ID", None)
         else:
             edits.exclude(series, event)
         edits.revise(event, self._owner)
@@ -125,7 +125,7 @@ class Session:
             return lambda: None
         if not (account := self._account):
             raise Refusal(NO_MAILBOX)
-        facts = events.fields(parts[0], self._owner.zone, recurring=False)
+        facts = events.fields(parts[0], self._owner.zone)
         subject, method = f"{heading}: {title}", METHODS[heading]
         span = " to ".join(facts[name][:16].replace("T", " ") for name in ("start", "end"))
         more = [facts["location"], facts["notes"]] if method == "REQUEST" else []

@@ -1,7 +1,7 @@
 """Making and changing events, and the notices that tell others of it (iTIP, RFC 5546). No I/O."""
 
 from copy import copy
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
@@ -10,19 +10,18 @@ from zoneinfo import ZoneInfo
 from icalendar import Calendar, Component, Event, vCalAddress, vDDDLists, vDDDTypes
 
 from ..core import events
-from ..core.events import values
+from ..core.events import instant, values, when
 from ..core.settings import Refusal
 from ..core.tools import CalendarAdd, CalendarChange, CalendarInvite
 from .agenda import Owner, Series
 
-BACKWARDS = "An event cannot end before it starts."
 ZONE_YEARS = 20  # of clock changes, written out for programs that do not know the zone by its name
 
 
 def _set(event: Component, name: str, value: object) -> None:
     event.pop(name, None)
-    if isinstance(value, str):  # iCalendar has no way to write other control characters
-        value = "".join(c for c in "\n".join(value.splitlines()) if c in "\n\t" or " " <= c != "\x7f")
+    if isinstance(value, str):
+        value = events.CONTROLS.sub("", "\n".join(value.splitlines()))
     if value != "":
         event.add(name, value)
 
@@ -37,25 +36,30 @@ def _address(address: str, params: dict[str, str]) -> vCalAddress:
     return vCalAddress(f"mailto:{quote(address, safe='@+')}", params=params)
 
 
-def _days(start: datetime, end: datetime) -> tuple[date, date]:
-    """The whole days that a span touches, and at least one."""
-    return start.date(), max(start, end - timedelta(microseconds=1)).date() + timedelta(days=1)
+def _schedule(event: Component, start: datetime, end: datetime, zone: ZoneInfo, *, all_day: bool) -> None:
+    """All day means the whole days that the span touches, and at least one."""
+    start, end = instant(start, zone), instant(end, zone)
+    if end < start:
+        raise Refusal("An event cannot end before it starts.")
+    last = max(start, end - timedelta(microseconds=1)).astimezone(zone).date()
+    event.pop("DURATION", None)
+    _set(event, "DTSTART", start.astimezone(zone).date() if all_day else start)
+    _set(event, "DTEND", last + timedelta(days=1) if all_day else end)
 
 
-def new(call: CalendarAdd | CalendarInvite, zone: ZoneInfo, organiser: str = "") -> Calendar:
-    if call.end < call.start:
-        raise Refusal(BACKWARDS)
+def new(call: CalendarAdd | CalendarInvite, zone: ZoneInfo, organiser: str) -> Calendar:
     calendar = _calendar(event := Event())
     all_day, repeat = (call.all_day, call.repeat) if isinstance(call, CalendarAdd) else (False, "")
-    # A series is written in the owner's zone, so that it keeps its hour when the clocks change.
-    times = [t.replace(tzinfo=zone).astimezone(zone if repeat else UTC) for t in (call.start, call.end)]
-    start, end = _days(call.start, call.end) if all_day else times
-    facts = {"UID": str(uuid4()), "DTSTAMP": datetime.now(UTC), "SEQUENCE": 0, "DTSTART": start, "DTEND": end}
+    _schedule(event, call.start, call.end, zone, all_day=all_day)
+    facts = {"UID": str(uuid4()), "DTSTAMP": datetime.now(UTC), "SEQUENCE": 0}
     words = {"SUMMARY": call.title, "LOCATION": call.location, "DESCRIPTION": call.notes}
     for name, value in (facts | words).items():
         _set(event, name, value)
     if repeat:
         event.add("RRULE", {"FREQ": repeat.upper()})
+    if repeat and not all_day:  # in the owner's zone, so that it keeps its hour when the clocks change
+        _set(event, "DTSTART", call.start.replace(tzinfo=zone))
+        _set(event, "DTEND", call.end.replace(tzinfo=zone))
         first = date(call.start.year - 1, 1, 1)
         calendar.add_missing_timezones(first, first.replace(year=first.year + ZONE_YEARS))
     if isinstance(call, CalendarInvite):
@@ -69,30 +73,26 @@ def new(call: CalendarAdd | CalendarInvite, zone: ZoneInfo, organiser: str = "")
 
 def _like(model: Any, value: date, zone: ZoneInfo) -> Any:
     """`value` as a property of the same form as `model`: a date, a floating time, or one in its zone."""
-    if isinstance(value, datetime):
-        value = value.replace(tzinfo=value.tzinfo or zone)
-        if not isinstance(model.dt, datetime):
-            value = value.date()
-        else:
-            value = value.astimezone(model.dt.tzinfo or zone).replace(tzinfo=model.dt.tzinfo)
-    made = vDDDTypes(value)
-    if isinstance(value, datetime):
-        made.params = copy(model.params)
+    local = instant(value, zone).astimezone(getattr(model.dt, "tzinfo", None) or zone)
+    made = vDDDTypes(
+        local.replace(tzinfo=model.dt.tzinfo) if isinstance(model.dt, datetime) else local.date()
+    )
+    made.params = copy(model.params)
     return made
 
 
 def _detach(series: Series, event: Component) -> Component | None:
     """Takes an occurrence's own part, if any, out of the series. Gives the part that holds the rule."""
-    zone, master = series.owner.zone, None
+    zone, master, which = series.owner.zone, None, when(event, "RECURRENCE-ID")
     for part in series.parts:
         if "RECURRENCE-ID" not in part:
             master = part
-        elif events.local(part["RECURRENCE-ID"].dt, zone) == events.local(event["RECURRENCE-ID"].dt, zone):
+        elif instant(when(part, "RECURRENCE-ID"), zone) == instant(which, zone):
             if "RANGE" in part["RECURRENCE-ID"].params:
                 raise Refusal("All later occurrences follow this one. Change it in your calendar app.")
             series.calendar.subcomponents.remove(part)
     if master:
-        event["RECURRENCE-ID"] = _like(master["DTSTART"], event["RECURRENCE-ID"].dt, zone)
+        event["RECURRENCE-ID"] = _like(master["DTSTART"], which, zone)
     return master
 
 
@@ -102,45 +102,39 @@ def revise(event: Component, owner: Owner) -> None:
         _set(event, "SEQUENCE", int(event.get("SEQUENCE", 0)) + 1)
 
 
-def change(series: Series, event: Component, call: CalendarChange) -> Component:
-    """Gives the part that now stands for the occurrence."""
-    zone, model = series.owner.zone, event["DTSTART"]
-    if not series.owner.organises(event):
+def _move(event: Component, call: CalendarChange, zone: ZoneInfo) -> None:
+    start, end = events.span(event, zone)
+    all_day = events.all_day(event) and all(t.time() == time() for t in (call.start, call.end) if t)
+    if events.all_day(event) and not all_day and not call.end:
+        raise Refusal("That event lasts all day. To give it a time, say when it ends too.")
+    if call.start and all_day:  # it keeps its number of days, however many hours those have
+        end = call.start + (end.astimezone(zone) - start.astimezone(zone))
+    elif call.start:
+        end = instant(call.start, zone) + (end - start)
+    _schedule(event, call.start or start, call.end or end, zone, all_day=all_day)
+
+
+def change(series: Series, event: Component, call: CalendarChange) -> None:
+    owner = series.owner
+    if not owner.organises(event):
         raise Refusal("Only its organiser can change that event. I can decline it, or delete your copy.")
-    was = events.fields(event, zone, recurring=False)
-    old_start, old_end = (datetime.fromisoformat(was[name]) for name in ("start", "end"))
-    start = call.start or old_start
-    end = call.end or start + (old_end - old_start)
-    if end < start:
-        raise Refusal(BACKWARDS)
     if series.repeats:
         _detach(series, event)
         series.calendar.add_component(event)
-    else:
-        event = series.parts[0]
-    first, last = (start, end)
-    if was["all_day"] and start.time() == end.time() == datetime.min.time():
-        first, last = (datetime.combine(day, start.time()) for day in _days(start, end))
-    elif was["all_day"] and not call.end:
-        raise Refusal("That event lasts all day. To give it a time, say when it ends too.")
-    elif was["all_day"] or series.repeats:  # an occurrence's zone may go by a name that the file lacks
-        model = vDDDTypes(datetime.now(UTC))
-    event.pop("DURATION", None)
-    event["DTSTART"], event["DTEND"] = _like(model, first, zone), _like(model, last, zone)
     for name, value in (("SUMMARY", call.title), ("LOCATION", call.location)):
         if value:
             _set(event, name, value)
-    if (start, end) != (old_start, old_end):  # who accepted one time has not accepted another
-        for other in series.owner.others(event):
+    if call.start or call.end:
+        _move(event, call, owner.zone)
+        for other in owner.others(event):  # who accepted one time has not accepted another
             other.params["PARTSTAT"] = "NEEDS-ACTION"
-    revise(event, series.owner)
-    return event
+    revise(event, owner)
 
 
 def exclude(series: Series, event: Component) -> None:
     """Removes one occurrence from a series."""
     if master := _detach(series, event):
-        gone = vDDDLists([event["RECURRENCE-ID"].dt])
+        gone = vDDDLists([when(event, "RECURRENCE-ID")])
         gone.params = copy(event["RECURRENCE-ID"].params)
         master.add("EXDATE", gone)
         revise(master, series.owner)

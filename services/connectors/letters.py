@@ -60,7 +60,8 @@ def compose(
         raise Refusal("An attachment is missing, so I did nothing. Send me the file again.")
     if sum(len(file.content) for file in files) > MAX_ATTACHED_BYTES:
         raise Refusal(f"A mail can carry {MAX_ATTACHED_BYTES // 10**6} MB of files. Attach fewer at once.")
-    parts = [_text(call.body), *(_file(file.name, file.content_type, file.content) for file in files)]
+    named = zip(call.attachments, files, strict=True)  # by the names that the gate saw
+    parts = [_text(call.body), *(_file(ref.name, file.content_type, file.content) for ref, file in named)]
     message = MIMEMultipart(_subparts=parts) if files else parts[0]
     answered: list[MailRef] = []
     match call:

@@ -4,6 +4,7 @@ Call it only in a one-shot child: a repeat rule or a time zone's definition can 
 """
 
 import re
+import unicodedata
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 from urllib.parse import unquote
@@ -18,6 +19,8 @@ from .tools import ADDRESS, MAX_NOTES_CHARS
 
 MAX_EVENTS = 3000
 MAX_LINE_CHARS = 500
+TIMES = ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
+CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")  # iCalendar has no way to write these
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, OSError)
 
 
@@ -27,8 +30,8 @@ def parse(content: bytes) -> list[Calendar]:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Refusal("it is not UTF-8; save it as UTF-8") from None
-    lines = [line for line in re.split(r"[\r\n]+", text) if line.strip()]
-    lines = [line.strip().upper() if re.match(r"(?i)\s*(BEGIN|END):", line) else line for line in lines]
+    lines = [line.strip() for line in re.split(r"[\r\n]+", CONTROLS.sub("", text)) if line.strip()]
+    lines = [line.upper() if re.match(r"(?i)(BEGIN|END):", line) else line for line in lines]
     if "BEGIN:VCALENDAR" not in lines:
         raise Refusal("it is not an iCalendar (.ics) file")
     if "END:VCALENDAR" not in lines:
@@ -51,8 +54,15 @@ def values(event: Component, name: str) -> list[Any]:
     return found if isinstance(found, list) else [found]
 
 
+def when(event: Component, name: str) -> Any:
+    """A date, a time with or without a zone, or a duration."""
+    [value] = values(event, name)
+    return value.dt
+
+
 def text(event: Component, name: str) -> str:
-    whole = "\n".join(map(str, values(event, name))).strip()
+    whole = "\n".join(map(str, values(event, name)))[:MAX_NOTES_CHARS]
+    whole = unicodedata.normalize("NFC", whole).replace("\N{NO-BREAK SPACE}", " ").strip()
     return whole[:MAX_NOTES_CHARS] if name == "DESCRIPTION" else " ".join(whole.split())[:MAX_LINE_CHARS]
 
 
@@ -71,40 +81,50 @@ def repeats(event: Component) -> bool:
 
 def check(event: Component) -> None:
     """The library skips what it cannot read, and takes a time in an unknown zone for a local one."""
+    for name, _ in event.errors:
+        if name is None or name in TIMES:
+            raise Refusal(f"its {name} is malformed" if name else "one of its lines is not NAME:value")
     if "DTSTART" not in event:
         raise Refusal("it has no start")
-    for name in ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID"):
-        if any(broken == name for broken, _ in event.errors):
-            raise Refusal(f"its {name} is malformed")
     for name in ("DTSTART", "DTEND"):
         for value in values(event, name):
             if "TZID" in value.params and isinstance(value.dt, datetime) and not value.dt.tzinfo:
                 raise Refusal(f"its {name} is in a time zone that is neither known nor defined")
 
 
-def local(value: date, zone: ZoneInfo, floating: tzinfo | None = None) -> datetime:
-    if not isinstance(value, datetime):
-        return datetime.combine(value, time())
-    # By way of UTC, so that a time in the hour that a clock skips becomes one that exists.
-    instant = value.replace(tzinfo=value.tzinfo or floating or zone).astimezone(UTC)
-    return instant.astimezone(zone).replace(tzinfo=None)
+def instant(value: date, zone: tzinfo) -> datetime:
+    """In UTC, where sums and comparisons hold when clocks change. `zone` is for values that name none."""
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
 
 
-def fields(
-    event: Component, zone: ZoneInfo, *, recurring: bool, floating: tzinfo | None = None
-) -> dict[str, Any]:
+def clock(moment: datetime, zone: ZoneInfo) -> str:
+    return moment.astimezone(zone).replace(tzinfo=None).isoformat()
+
+
+def all_day(event: Component) -> bool:
+    return not isinstance(when(event, "DTSTART"), datetime)
+
+
+def span(event: Component, zone: tzinfo) -> tuple[datetime, datetime]:
+    first = when(event, "DTSTART")
+    if "DTEND" in event:
+        end = instant(when(event, "DTEND"), zone)
+    else:  # a duration's days are the calendar's, and its hours are exact
+        length = when(event, "DURATION") if "DURATION" in event else timedelta()
+        end = instant(first + timedelta(length.days), zone) + timedelta(seconds=length.seconds)
+    return instant(first, zone), max(end, instant(first + timedelta(days=all_day(event)), zone))
+
+
+def fields(event: Component, zone: ZoneInfo, floating: tzinfo | None = None) -> dict[str, Any]:
     """`floating` is the zone of times that name none, if that is not the owner's."""
-    first = event["DTSTART"].dt
-    length = event["DURATION"].dt if "DURATION" in event else timedelta()
-    last = event["DTEND"].dt if "DTEND" in event else first + length
-    all_day = not isinstance(first, datetime)
-    start, end = local(first, zone, floating), local(last, zone, floating)
+    start, end = span(event, floating if floating and not all_day(event) else zone)
     return {
         "title": text(event, "SUMMARY"),
-        "start": start.isoformat(),
-        "end": max(end, start + timedelta(days=all_day)).isoformat(),
-        "all_day": all_day,
-        "recurring": recurring,
+        "start": clock(start, zone),
+        "end": clock(end, zone),
+        "all_day": all_day(event),
+        "recurring": repeats(event),
         "location": text(event, "LOCATION"),
         "notes": text(event, "DESCRIPTION"),
         "attendees": [name for name in map(person, values(event, "ATTENDEE")) if ADDRESS.fullmatch(name)],
@@ -114,10 +134,10 @@ def fields(
 
 def _first(event: Component, calendar: Calendar, zone: ZoneInfo) -> dict[str, Any]:
     check(event)
-    recurring, named = repeats(event), text(calendar, "X-WR-TIMEZONE")
+    named = text(calendar, "X-WR-TIMEZONE")
     if "EXDATE" in event:  # the start itself may be left out
         event = next(recurring_ical_events.of(event).all(), event)
-    found = fields(event, zone, recurring=recurring, floating=tzp.timezone(named) if named else None)
+    found = fields(event, zone, tzp.timezone(named) if named else None)
     if cancelled(event) or text(calendar, "METHOD").upper() == "CANCEL":
         found["title"] = f"[cancelled] {found['title']}"
     return found

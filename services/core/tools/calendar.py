@@ -145,7 +145,7 @@ class CalendarDelete(Tool, name="calendar.delete", kind=Kind.COMMIT):
 
 
 class CalendarAnswer(Tool, name="calendar.answer", kind=Kind.COMMIT):
-    """Answer an invitation."""
+    """An invitation; a new one is titled "[unanswered] …"."""
 
     service = "connectors"
     needs = "calendar"
