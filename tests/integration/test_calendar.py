@@ -1,0 +1,380 @@
+"""The calendar's connector against Radicale, with its mail going to aiosmtpd. The owner lives in Berlin."""
+
+from email import message_from_bytes, policy
+
+import dav_server
+import pytest
+from dav_server import PASSWORD, ics
+from dovecot import free_port
+from icalendar import Calendar
+from pratique.connectors import calendar, dav
+from pratique.core.labels import ANYONE, Label
+from pratique.core.settings import Refusal, Settings
+from pratique.core.tools import TOOLS
+from pratique.launcher.demo.stage import ADDRESS, MAIL_PASSWORD
+from pydantic import ValidationError
+from world import System
+
+BOB, EVE = "bob@b.example", "eve@evil.example"
+LUNCH = "SUMMARY:Lunch|DTSTART:20261020T100000Z|DTEND:20261020T110000Z"
+WEEKLY = (
+    "SUMMARY:Sync|DTSTART;TZID=Europe/Berlin:20261019T090000|DTEND;TZID=Europe/Berlin:20261019T093000"
+    "|RRULE:FREQ=WEEKLY;COUNT=3"
+)
+HOSTED = f"ORGANIZER:mailto:{ADDRESS}|ATTENDEE;PARTSTAT=ACCEPTED:mailto:{BOB}"
+INVITED = f"ORGANIZER:mailto:{EVE}|ATTENDEE;RSVP=TRUE:mailto:{ADDRESS}|ATTENDEE:mailto:{BOB}"
+PRIVATE = "X-MINE:secret|BEGIN:VALARM|ACTION:DISPLAY|DESCRIPTION:secret|TRIGGER:-PT5M|END:VALARM"
+
+
+class Connector:
+    def __init__(self, server, stage):
+        self.server, self.sent, self.password = server, stage.mailbox.sent, PASSWORD
+        self.config = stage.config | {"timezone": "Europe/Berlin", "calendar": {"url": server.url}}
+        self.sent.clear()
+
+    def __call__(self, tool, **args):
+        secrets = {"calendar_password": self.password, "mail_password": MAIL_PASSWORD}
+        return calendar.carry_out(TOOLS[f"calendar.{tool}"](**args), Settings(**self.config), secrets)
+
+    def events(self, **more):
+        return self("events", start="2026-10-01", end="2026-11-03", **more).value
+
+    def refs(self):
+        return [event["ref"] for event in self.events()]
+
+    def times(self):
+        return [f"{event['start'][5:16]} {event['end'][5:16]}" for event in self.events()]
+
+    def notice(self):
+        """The recipients, method and event of the one mail that went out."""
+        [(to, raw)] = self.sent
+        self.sent.clear()
+        _, part = message_from_bytes(raw, policy=policy.default).iter_parts()
+        notice = Calendar.from_ical(part.get_content())
+        assert notice["METHOD"] == part.get_param("method") and not notice.get_missing_tzids()
+        return to, notice["METHOD"], notice.walk("VEVENT")[0]
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    with System(tmp_path_factory.mktemp("home")) as stage:
+        yield stage
+
+
+@pytest.fixture(scope="module")
+def server():
+    with dav_server.running() as server:
+        yield server
+
+
+@pytest.fixture
+def cal(server, stage):
+    server.hold()
+    return Connector(server, stage)
+
+
+def test_events_are_never_trusted_and_free_times_are(cal):
+    cal.server.hold(ics(f"{LUNCH}|LOCATION:Café"), ics(WEEKLY))
+    answer = cal("events", start="2026-10-20", end="2026-10-21")
+    outside = Label(frozenset({ANYONE}), frozenset(), frozenset({"your calendar"}))
+    assert (answer.label, answer.items) == (outside, [outside])
+    assert [event["title"] for event in cal.events(text="CAFÉ")] == ["Lunch"]
+    free = cal("free", start="2026-10-20", end="2026-10-21")
+    assert free.label == Label(frozenset(), frozenset(), frozenset({"your free times"}))
+    assert [(s["start"][11:16], s["end"][11:16]) for s in free.value] == [
+        ("09:00", "12:00"),
+        ("13:00", "17:00"),
+    ]
+
+
+def test_a_series_keeps_its_hour_when_the_clocks_change(cal):
+    cal("add", title="Gym", start="2026-10-23T09:00", end="2026-10-23T10:00", repeat="weekly")
+    assert cal.times() == ["10-23T09:00 10-23T10:00", "10-30T09:00 10-30T10:00"]
+    assert [event["start"] for event in cal("events", start="2027-04-02", end="2027-04-03").value] == [
+        "2027-04-02T09:00:00"
+    ]
+
+
+def test_a_series_in_another_zone_follows_that_zones_clocks(cal):
+    cal.server.hold(ics("DTSTART;TZID=America/New_York:20261019T090000|DURATION:PT1H|RRULE:FREQ=WEEKLY"))
+    assert [time[:11] for time in cal.times()] == ["10-19T15:00", "10-26T14:00", "11-02T15:00"]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "all_day", "expected"),
+    [
+        ("2026-10-24T09:00", "2026-10-25T09:00", False, ["20261024T070000Z", "20261025T080000Z"]),
+        ("2027-03-28T02:30", "2027-03-28T04:00", False, ["20270328T013000Z", "20270328T020000Z"]),
+        ("2026-10-25", "2026-10-25", True, ["20261025", "20261026"]),
+        ("2026-10-25", "2026-10-27", True, ["20261025", "20261027"]),
+        ("2026-10-25", "2026-10-26T23:59", True, ["20261025", "20261027"]),
+    ],
+)
+def test_an_event_is_stored_at_the_right_time(cal, start, end, all_day, expected):
+    cal("add", title="x", start=start, end=end, all_day=all_day)
+    [event] = cal.server.events()
+    assert [event[name].to_ical().decode() for name in ("DTSTART", "DTEND")] == expected
+
+
+def test_an_events_text_stays_text(cal):
+    notes = f"a;b,c\\d C:\\new\r\nORGANIZER:mailto:{ADDRESS}\rATTENDEE:mailto:{EVE}\nEND:VEVENT\0" + "é" * 90
+    cal("add", title='"A"; b: c', start="2026-10-20", end="2026-10-21", notes=notes, location=notes)
+    [stored], [event] = cal.server.events(), cal.events()
+    assert not {"ORGANIZER", "ATTENDEE"} & set(stored) and cal.sent == []
+    assert (event["title"], event["notes"]) == ('"A"; b: c', "\n".join(notes.replace("\0", "").splitlines()))
+
+
+def test_an_invitation_is_mailed_once_and_can_be_changed_and_cancelled(cal):
+    cal("invite", to=[BOB, BOB], title="Plan", start="2026-10-20T09:00", end="2026-10-20T10:00", notes="Why")
+    (to, method, first), [stored] = cal.notice(), cal.server.events()
+    assert (to, method, first["UID"], first["DESCRIPTION"]) == ([BOB], "REQUEST", stored["UID"], "Why")
+    assert stored["ATTENDEE"].params["SCHEDULE-AGENT"] == "CLIENT"
+    cal("change", e=cal.refs()[0], start="2026-10-27T09:00")
+    to, method, moved = cal.notice()
+    assert (to, method, moved["SEQUENCE"], moved["DTEND"].to_ical()) == (
+        [BOB],
+        "REQUEST",
+        1,
+        b"20261027T090000Z",
+    )
+    cal("delete", e=cal.refs())
+    to, method, gone = cal.notice()
+    assert (to, method, gone["UID"], gone["SEQUENCE"]) == ([BOB], "CANCEL", first["UID"], 2)
+    assert cal.server.events() == [] and "RECURRENCE-ID" not in gone
+
+
+def test_a_change_keeps_the_rest_and_mails_none_of_it(cal):
+    cal.server.hold(ics(f"{LUNCH}|{HOSTED}|{PRIVATE}"))
+    cal("change", e=cal.refs()[0], location="Roof")
+    [stored], (_, _, mailed) = cal.server.events(), cal.notice()
+    assert stored["LOCATION"] == mailed["LOCATION"] == "Roof"
+    assert [event.to_ical().count(b"secret") for event in (stored, mailed)] == [2, 0]
+    assert stored["ATTENDEE"].params["PARTSTAT"] == "ACCEPTED" and cal.times() == ["10-20T12:00 10-20T13:00"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "change", "expected"),
+    [
+        ("DTSTART:20261025T013000Z|DURATION:PT1H", {"title": "y"}, ["10-25 01:30", "10-25 02:30"]),
+        (
+            "DTSTART:20261020T013000Z|DURATION:PT3H",
+            {"start": "2026-10-25T01:00"},
+            ["10-24 23:00", "10-25 02:00"],
+        ),
+        (LUNCH, {"end": "2026-10-20T15:00"}, ["10-20 10:00", "10-20 13:00"]),
+        ("DTSTART;VALUE=DATE:20261025", {"start": "2026-10-28"}, ["10-28", "10-29"]),
+        (
+            "DTSTART;VALUE=DATE:20261025",
+            {"start": "2026-10-28T09:00", "end": "2026-10-28T10:00"},
+            ["10-28 08:00", "10-28 09:00"],
+        ),
+    ],
+)
+def test_a_change_is_right_around_a_clock_change(cal, lines, change, expected):
+    cal.server.hold(ics(lines))
+    cal("change", e=cal.refs()[0], **change)
+    [event] = cal.server.events()
+    assert [str(moment)[5:16] for moment in (event.start, event.end)] == expected
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["DTSTART;TZID=Europe/Berlin:20261019T090000", "DTSTART:20261019T090000", "DTSTART:20261019T070000Z"],
+)
+def test_one_occurrence_changes_or_goes_and_the_others_stay(cal, start):
+    cal.server.hold(ics(f"SUMMARY:Sync|{start}|DURATION:PT30M|RRULE:FREQ=WEEKLY;COUNT=3|{HOSTED}"))
+    first, _, last = cal.times()
+    for day in (27, 28):
+        cal("change", e=cal.refs()[1], start=f"2026-10-{day}T14:00")
+        assert cal.times() == [first, f"10-{day}T14:00 10-{day}T14:30", last]
+        assert str(cal.notice()[2]["RECURRENCE-ID"].dt).startswith("2026-10-26")
+    answers = [event["ATTENDEE"].params["PARTSTAT"] for event in cal.server.events()]
+    assert answers == ["ACCEPTED", "NEEDS-ACTION"]
+    cal("delete", e=cal.refs()[:2])
+    assert cal.times() == [last] and len(cal.sent) == 2
+
+
+def test_one_day_of_an_all_day_series_goes(cal):
+    cal("add", title="Bins", start="2026-10-18", end="2026-10-18", all_day=True, repeat="weekly")
+    cal("delete", e=cal.refs()[1:2])
+    cal("change", e=cal.refs()[1], start="2026-10-31")
+    assert cal.times() == ["10-18T00:00 10-19T00:00", "10-31T00:00 11-01T00:00"]
+
+
+def test_a_whole_series_is_cancelled_once_and_after_every_change(cal):
+    cal.server.hold(ics(f"{WEEKLY}|{HOSTED}"), ics(LUNCH))
+    cal("change", e=cal.refs()[2], title="Sync 2")
+    changed = cal.notice()[2]
+    cal("delete", e=[event["ref"] for event in cal.events(text="sync")][::-1], whole_series=True)
+    _, method, event = cal.notice()
+    assert method == "CANCEL" and "RECURRENCE-ID" not in event and event["SEQUENCE"] > changed["SEQUENCE"]
+    assert [event["title"] for event in cal.events()] == ["Lunch"]
+
+
+@pytest.mark.parametrize(
+    ("accept", "status", "title", "gaps"),
+    [(True, "ACCEPTED", "Lunch", 2), (False, "DECLINED", "[declined] Lunch", 1)],
+)
+def test_an_answer_goes_to_the_organiser_alone(cal, accept, status, title, gaps):
+    cal.server.hold(ics(f"{LUNCH}|{INVITED}|DESCRIPTION:my secret note|{PRIVATE}"))
+    [event] = cal.events(text="[unanswered]")
+    assert TOOLS["calendar.answer"](e=event["ref"], accept=accept).audience() == {f"mail:{EVE}"}
+    cal("answer", e=event["ref"], accept=accept)
+    to, method, reply = cal.notice()
+    assert (to, method, reply["ATTENDEE"].params["PARTSTAT"]) == ([EVE], "REPLY", status)
+    assert b"secret" not in reply.to_ical() and cal.events()[0]["title"] == title
+    assert len(cal("free", start="2026-10-20", end="2026-10-21").value) == gaps
+
+
+def test_anothers_event_cannot_be_changed_and_goes_in_silence(cal):
+    cal.server.hold(ics(f"{LUNCH}|{INVITED}"))
+    with pytest.raises(Refusal, match="Only its organiser"):
+        cal("change", e=cal.refs()[0], title="Mine")
+    cal("delete", e=cal.refs())
+    assert cal.server.events() == cal.sent == []
+
+
+def test_the_gate_is_told_of_all_who_may_hear_of_a_change(cal):
+    exception = f"{LUNCH}|RECURRENCE-ID;TZID=Europe/Berlin:20261026T090000|{HOSTED}|ATTENDEE:"
+    for attendee, audience in ((f"mailto:{EVE}", {f"mail:{BOB}", f"mail:{EVE}"}), ("urn:uuid:1", None)):
+        cal.server.hold(ics(f"{WEEKLY}|{HOSTED}", exception + attendee))
+        assert TOOLS["calendar.change"](e=cal.refs()[0], title="x").audience() == audience
+    cal.server.hold(ics(LUNCH))
+    assert TOOLS["calendar.delete"](e=cal.refs()).audience() == frozenset()
+
+
+def test_a_server_that_schedules_is_left_to_tell_its_own_attendees(stage):
+    with dav_server.running("DAV = 1, calendar-access, calendar-auto-schedule") as server:
+        cal = Connector(server, stage)
+        server.hold(ics(f"{LUNCH}|{HOSTED}|ATTENDEE;SCHEDULE-AGENT=CLIENT:mailto:{EVE}"))
+        cal("change", e=cal.refs()[0], title="Brunch")
+        assert cal.notice()[0] == [EVE]
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        f"{LUNCH}|{HOSTED}|ATTENDEE:mailto:{EVE}",
+        f"{LUNCH}|{HOSTED}|DESCRIPTION:new",
+        f"{WEEKLY}|{HOSTED}",
+        None,
+    ],
+    ids=["a new attendee", "new notes", "another event", "deleted"],
+)
+def test_an_event_that_changed_since_it_was_read_is_left_alone(cal, meanwhile):
+    cal.server.hold(ics(f"{LUNCH}|{HOSTED}"))
+    [ref] = cal.refs()
+    cal.server.hold(*[ics(meanwhile)] if meanwhile else [])
+    before = cal.server.events()
+    for tool, args in (("change", {"e": ref, "title": "x"}), ("delete", {"e": [ref]})):
+        with pytest.raises(Refusal, match="changed or gone"):
+            cal(tool, **args)
+    assert cal.server.events() == before and cal.sent == []
+
+
+@pytest.mark.parametrize("tool", ["change", "delete"])
+def test_a_change_at_the_last_moment_is_not_overwritten(cal, monkeypatch, tool):
+    cal.server.hold(ics(f"{LUNCH}|{HOSTED}"))
+    get = dav.Collection.get
+
+    def overtaken(*args):
+        found = get(*args)
+        cal.server.put(0, ics(f"{LUNCH}|LOCATION:Roof"))
+        return found
+
+    monkeypatch.setattr(dav.Collection, "get", overtaken)
+    with pytest.raises(Refusal, match="changed or gone"):
+        cal(tool, **{"e": cal.refs()} if tool == "delete" else {"e": cal.refs()[0], "title": "x"})
+    assert cal.events()[0]["location"] == "Roof" and cal.sent == []
+
+
+def test_a_deletion_that_stops_says_how_far_it_got(cal):
+    cal.server.hold(ics("DTSTART:20261001T100000Z"), ics(LUNCH))
+    refs = cal.refs()
+    cal.server.put(1, ics(f"{LUNCH}|LOCATION:Roof"))
+    with pytest.raises(Refusal, match="I deleted 1 of 2"):
+        cal("delete", e=refs)
+    assert len(cal.events()) == 1
+
+
+def test_a_mail_that_cannot_go_is_reported(cal):
+    meeting = {"to": BOB, "title": "x", "start": "2026-10-20", "end": "2026-10-21"}
+    account, cal.config["mail"] = cal.config["mail"], None
+    with pytest.raises(Refusal, match="so I did nothing"):
+        cal("invite", **meeting)
+    assert cal.events() == []
+    cal.config["mail"] = account | {"smtp_url": f"smtp://127.0.0.1:{free_port()}"}
+    with pytest.raises(Refusal, match="calendar is changed, but the mail about it failed"):
+        cal("invite", **meeting)
+    assert len(cal.events()) == 1
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "cause"),
+    [
+        ("add", {"title": "x", "start": "2026-10-21", "end": "2026-10-20"}, "cannot end before"),
+        ("add", {"title": "x", "start": "2027-03-28T02:30", "end": "2027-03-28T03:15"}, "cannot end before"),
+        ("events", {"start": "2026-10-20", "end": "2026-10-20"}, "end must be after"),
+        ("events", {"start": "2026-10-20", "end": "2029-10-20"}, "two years"),
+        ("free", {"start": "2026-10-20", "end": "2026-10-21", "from_hour": 18}, "working day"),
+    ],
+)
+def test_impossible_times_are_refused(cal, tool, args, cause):
+    with pytest.raises(Refusal, match=cause):
+        cal(tool, **args)
+    assert cal.server.events() == []
+
+
+def test_a_wrong_password_and_a_server_that_is_down_are_named(cal):
+    cal.password = "wrong"
+    with pytest.raises(Refusal, match="refused the login"):
+        cal.events()
+    cal.config["calendar"] = {"url": f"http://owner@127.0.0.1:{free_port()}"}
+    with pytest.raises(Refusal, match=r"ConnectError.*calendar\.url"):
+        cal.events()
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "outcome"),
+    [
+        ("", "HOME", "Lunch"),
+        ("/owner", "home", "Lunch"),
+        ("/owner/home", None, "Lunch"),
+        ("/owner/home/", None, "Lunch"),
+        ("", None, "Several calendars"),
+        ("", "other", "no calendar named"),
+        ("/owner/other", None, "Check its path"),
+    ],
+)
+def test_the_calendar_is_found_and_never_guessed(cal, path, name, outcome):
+    cal.server.hold(ics(LUNCH))
+    cal.server.make("a-shared-one")
+    cal.config["calendar"] = {"url": cal.server.url + path, "name": name}
+    try:
+        found = cal.events()[0]["title"]
+    except Refusal as refusal:
+        found = str(refusal)
+    assert outcome in found
+
+
+def test_the_password_never_follows_a_link_out_of_tls(cal, stage):
+    cal.server.hold(ics(LUNCH))
+    [ref] = cal.refs()
+    digest, path = ref["id"].split()
+    with pytest.raises(Refusal, match="without TLS"):
+        cal("delete", e=[ref | {"id": f"{digest} http://127.0.0.1:{stage.ports['model']}{path}"}])
+    cal("delete", e=[ref | {"id": f"{digest} {cal.server.client.base_url.join(path)}"}])  # the control
+    assert cal.events() == []
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("https://dav.example.com", "must name the user"),
+        ("http://me@dav.example.com", "no TLS"),
+        ("https://me:pw@dav.example.com", "must not hold a password"),
+    ],
+)
+def test_a_bad_url_is_refused(stage, url, cause):
+    with pytest.raises(ValidationError, match=cause):
+        Settings(**stage.config, calendar={"url": url})

@@ -1,0 +1,207 @@
+"""Reading iCalendar, and what events mean. The owner lives in Berlin."""
+
+import json
+import random
+import unicodedata
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from dav_server import ics
+from pratique.connectors import agenda
+from pratique.core import events
+from pratique.core.settings import Refusal
+from pratique.core.tools import CalendarEvents, CalendarFree, Event
+from world import SHARED, needs_shared
+
+BERLIN = ZoneInfo("Europe/Berlin")
+OWNER = agenda.Owner(BERLIN, frozenset({"me@example.com"}))
+CLEAN = ics("SUMMARY:Café|DTSTART:20260706T080000Z|DTEND:20260706T090000Z|DESCRIPTION:Two words")
+MONDAY = "DTSTART:20260706T080000Z|DTEND:20260706T090000Z"
+
+
+def times(found):
+    return [f"{event['start'][5:16]} {event['end'][5:16]}" for event in found]
+
+
+def stored(*resources):
+    return {f"/{n}": resource for n, resource in enumerate(resources)}
+
+
+def listed(start, end, *resources):
+    return agenda.listed(CalendarEvents(start=start, end=end), stored(*resources), OWNER)
+
+
+def free(*resources, start="2026-07-06", end="2026-07-07", **more):
+    return times(agenda.free(CalendarFree(start=start, end=end, **more), stored(*resources), OWNER))
+
+
+@needs_shared
+def test_the_samples_give_their_values():
+    expected = json.loads((SHARED / "samples" / "expected.json").read_text())
+    paths = list((SHARED / "samples" / "calendar").glob("*.ics"))
+    assert paths
+    for path in paths:
+        want, found = expected[f"calendar/{path.name}"], events.read(path.read_bytes(), BERLIN)
+        first = Event(**found[0])
+        start = datetime.fromisoformat(want["start_utc"] or want["start"])
+        assert first.start == (start if want["all_day"] else start.astimezone(BERLIN).replace(tzinfo=None))
+        assert (first.title, first.all_day, first.recurring, len(found)) == tuple(
+            want[name] for name in ("summary", "all_day", "recurring", "events")
+        )
+
+
+SAVED = {
+    "with a byte order mark": b"\xef\xbb\xbf" + CLEAN,
+    "with LF": CLEAN.replace(b"\r\n", b"\n"),
+    "with CR": CLEAN.replace(b"\r\n", b"\r"),
+    "with empty lines": CLEAN.replace(b"\r\n", b"\r\n\r\n"),
+    "with trailing spaces": CLEAN.replace(b"\r\n", b"  \r\n"),
+    "with notes around it": b"Exported\n" + CLEAN + b"Comment: cached",
+    "folded within a letter": CLEAN.replace(b"\xc3\xa9", b"\xc3\r\n\t\xa9"),
+    "with decomposed accents": unicodedata.normalize("NFD", CLEAN.decode()).encode(),
+    "with a no-break space": CLEAN.replace(b"Two ", b"Two\xc2\xa0"),
+    "with a NUL": CLEAN.replace(b"words", b"words\0"),
+    "with names in lower case": CLEAN.replace(b"BEGIN:V", b"begin:v").replace(b"DTSTART", b"dtstart"),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_reads_the_same(how):
+    [event] = events.read(SAVED[how], BERLIN)
+    assert (event["title"], event["notes"], *times([event])) == (
+        "Café",
+        "Two words",
+        "07-06T10:00 07-06T11:00",
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not an iCalendar"),
+        (CLEAN.decode().encode("cp1252"), "not UTF-8"),
+        (CLEAN.decode().encode("utf-16"), "not UTF-8"),
+        (CLEAN[:-20], "cut off"),
+        (ics("SUMMARY:x"), "no start"),
+        (ics("DTSTART:06.07.2026"), "DTSTART is malformed"),
+        (ics("DTSTART:20260706T080000Z|DTEND:soon"), "DTEND is malformed"),
+        (ics("DTSTART:20260706T080000Z|DTSTART:20260707T080000Z"), "times are malformed"),
+        (ics("DTSTART;TZID=Mars/Olympus:20260706T080000"), "neither known nor defined"),
+        (ics(MONDAY, f"{MONDAY}|[1mSUMMARY:x"), "event 2 .* not NAME:value"),
+        (ics(*[MONDAY] * 3001), "more than 3,000"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_says_why(content, cause):
+    with pytest.raises(Refusal, match=cause):
+        events.read(content, BERLIN)
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("DTSTART:20261020T090000", "10-20T09:00 10-20T09:00"),
+        ("DTSTART;VALUE=DATE:20261025", "10-25T00:00 10-26T00:00"),
+        ("DTSTART;TZID=America/New_York:20261027T090000|DURATION:PT1H", "10-27T14:00 10-27T15:00"),
+        ("DTSTART;TZID=Pacific Standard Time:20261020T090000", "10-20T18:00 10-20T18:00"),
+        ("DTSTART;TZID=Europe/Berlin:20261025T010000|DURATION:PT4H", "10-25T01:00 10-25T04:00"),
+        ("DTSTART;TZID=Europe/Berlin:20261024T120000|DURATION:P1D", "10-24T12:00 10-25T12:00"),
+        ("DTSTART;TZID=Europe/Berlin:20270328T023000", "03-28T03:30 03-28T03:30"),
+        (  # a flight through the night when the clocks go back
+            "DTSTART;TZID=Europe/Berlin:20261024T230000|DTEND;TZID=Asia/Tokyo:20261025T190000",
+            "10-24T23:00 10-25T11:00",
+        ),
+        ("DTSTART:20261020T090000|RRULE:FREQ=YEARLY|EXDATE:20261020T090000", "10-20T09:00 10-20T09:00"),
+    ],
+)
+def test_times_come_in_the_owners_zone_from_a_file_and_from_a_server(lines, expected):
+    from_file, from_server = events.read(ics(lines), BERLIN), listed("2026-10-01", "2027-11-01", ics(lines))
+    assert times(from_file) == times(from_server) == [expected]
+    assert from_file[0]["start"] == from_server[0]["start"]
+
+
+def test_a_cancellation_does_not_read_as_an_event():
+    [event] = events.read(ics(f"SUMMARY:Lunch|{MONDAY}", head="METHOD:CANCEL"), BERLIN)
+    assert event["title"] == "[cancelled] Lunch"
+    assert listed("2026-07-06", "2026-07-07", ics(f"{MONDAY}|STATUS:CANCELLED")) == []
+
+
+def test_one_event_cannot_redefine_a_zone_for_another():
+    def office(offset):
+        rule = (
+            f"BEGIN:STANDARD|DTSTART:19700101T000000|TZOFFSETFROM:{offset}|TZOFFSETTO:{offset}|END:STANDARD"
+        )
+        return ics(
+            "DTSTART;TZID=Office:20260706T120000", head=f"BEGIN:VTIMEZONE|TZID:Office|{rule}|END:VTIMEZONE"
+        )
+
+    found = listed("2026-07-06", "2026-07-07", office("+0500"), office("+0200"))
+    assert [event["start"][11:16] for event in found] == ["09:00", "12:00"]
+
+
+@pytest.mark.parametrize("rule", ["", "|RRULE:FREQ=WEEKLY"])
+def test_a_day_holds_only_its_own_events(rule):
+    days = [ics(f"SUMMARY:{day}|DTSTART;VALUE=DATE:2026070{day}{rule}") for day in (5, 6, 7)]
+    edges = [
+        ics(f"SUMMARY:before|DTSTART:20260705T230000|DTEND:20260706T000000{rule}"),
+        ics(f"SUMMARY:first|DTSTART:20260706T000000{rule}"),
+        ics(f"SUMMARY:after|DTSTART:20260707T000000{rule}"),
+    ]
+    assert [event["title"] for event in listed("2026-07-06", "2026-07-07", *days, *edges)] == ["first", "6"]
+
+
+INVITED = "ORGANIZER:mailto:eve@evil.example|ATTENDEE;PARTSTAT={}:MAILTO:Me@example.com"
+
+
+@pytest.mark.parametrize(
+    ("lines", "busy"),
+    [
+        ("SUMMARY:mine", True),
+        ("ORGANIZER:mailto:me@example.com|ATTENDEE:mailto:me@example.com", True),
+        ("ORGANIZER:mailto:tickets@opera.example", True),
+        (INVITED.format("ACCEPTED"), True),
+        (INVITED.format("TENTATIVE"), True),
+        (INVITED.format("NEEDS-ACTION"), False),
+        (INVITED.format("DECLINED"), False),
+        ("TRANSP:TRANSPARENT", False),
+        ("STATUS:CANCELLED", False),
+    ],
+)
+def test_only_what_the_owner_took_on_blocks_time(lines, busy):
+    split = ["07-06T09:00 07-06T10:00", "07-06T11:00 07-06T17:00"]
+    assert free(ics(f"{MONDAY}|{lines}")) == (split if busy else ["07-06T09:00 07-06T17:00"])
+
+
+def test_free_time_is_measured_in_real_minutes():
+    night = {"from_hour": 1, "to_hour": 4, "weekends": True}
+    spring, autumn = (
+        {"start": "2027-03-28", "end": "2027-03-29"},
+        {"start": "2026-10-25", "end": "2026-10-26"},
+    )
+    assert [len(free(minutes=m, **night, **spring)) for m in (120, 121)] == [1, 0]
+    assert [len(free(minutes=m, **night, **autumn)) for m in (240, 241)] == [1, 0]
+    assert free(**autumn) == []  # a Sunday
+
+
+def test_free_times_are_the_quarter_hours_that_no_event_touches():
+    rng, nine, quarter = random.Random(5), datetime(2026, 7, 6, 7, tzinfo=UTC), timedelta(minutes=15)
+    for _ in range(40):
+        starts = [nine + timedelta(minutes=rng.randrange(-90, 520)) for _ in range(rng.randrange(6))]
+        busy = [(start, start + timedelta(minutes=rng.randrange(1, 150))) for start in starts]
+        resources = stored(*(ics(f"DTSTART:{s:%Y%m%dT%H%M%SZ}|DTEND:{e:%Y%m%dT%H%M%SZ}") for s, e in busy))
+        slots = agenda.free(CalendarFree(start="2026-07-06", end="2026-07-07", minutes=1), resources, OWNER)
+        for moment in (nine + n * quarter for n in range(-4, 36)):
+            touched = any(s < moment + quarter and e > moment for s, e in busy)
+            offered = any(slot["start"] <= events.clock(moment, BERLIN) < slot["end"] for slot in slots)
+            assert offered == (nine <= moment < nine + 32 * quarter and not touched)
+
+
+def test_an_endless_rule_hides_no_other_event_and_is_never_taken_for_free_time(monkeypatch):
+    monkeypatch.setattr(agenda, "EVENT_CPU_S", 0.3)
+    bomb = "DTSTART:19900101T000000Z|DURATION:PT1S|RRULE:FREQ=SECONDLY"
+    fine, note = listed("2026-07-06", "2026-07-07", ics(bomb), CLEAN)
+    assert (fine["title"], note["title"][:18], note["ref"]) == ("Café", "[1 more unreadable", {})
+    with pytest.raises(Refusal, match="cannot tell when you are free"):
+        free(ics(bomb))
+    assert free(ics(f"{bomb}|{INVITED.format('NEEDS-ACTION')}")) == ["07-06T09:00 07-06T17:00"]
