@@ -1,128 +1,116 @@
-"""The main bot's two directions."""
+"""The main bot. An owner's message is stored, then confirmed to Telegram, then made into a request."""
 
+import asyncio
+import json
 import logging
 import time
-from contextlib import suppress
-from itertools import groupby
 
-from pydantic import TypeAdapter
 from telegram import Message, Update
-from telegram.constants import ChatAction
-from telegram.error import TelegramError
+from telegram.ext.filters import StatusUpdate
 
-from ..core import inert
 from ..core.bots import Telegram, command, is_own
-from ..core.labels import PUBLIC, UNKNOWN, Label, who
-from ..core.messages import Command, Reply
+from ..core.labels import PUBLIC
+from ..core.messages import Command, Progress, Reply, Request
 from ..core.process import Context
 from ..core.settings import Refusal
-from . import intake
+from . import intake, menu
+from .lanes import Lanes
+from .progress import Indicator
+from .replies import Replies
 
-REMEMBER_S = 30 * 86_400
-COMMANDS = {
-    "new": "Start a new conversation",
-    "stop": "Cancel what is running",
-    "why": "Explain the last run",
-    "help": "What I can do",
-}
-HELP = (
-    "I read your mail and keep your todos. Try:\n"
-    "• Summarise my unread mail and add the action items to my todos\n"
-    "• What is on my list?\n"
-    "• Send a PDF or forward a message, and ask about it\n\n"
-) + "\n".join(f"/{name} {text}" for name, text in COMMANDS.items())
-MIGRATIONS = [
-    """CREATE TABLE sent (owner INTEGER, message_id INTEGER, label TEXT, at REAL,
-                          PRIMARY KEY (owner, message_id));
-       CREATE INDEX sent_age ON sent (at)"""
-]
+# Albums and forwards come as several updates, and nothing marks the last.
+ALBUM_GAP_S = 1.0
+FORWARD_GAP_S = 0.5
+TICK_S = 0.05
+MAX_MESSAGES = 101  # a comment, and as many as Telegram forwards at once
 
-LABEL = TypeAdapter(Label)
 log = logging.getLogger(__name__)
 
 
-def _requests(updates: list[Update]) -> list[list[Update]]:
-    """One owner's updates, in groups: forwards and files stay with the words that came with them."""
-    groups: list[list[Update]] = []
-    closed = worded = False
-    for update in updates:
-        message = update.message
-        assert message
-        typed, is_command = bool(message.text) and is_own(message), bool(command(message))
-        if not groups or closed or is_command or (typed and worded):
-            groups.append([])
-            worded = False
-        groups[-1].append(update)
-        closed, worded = is_command, worded or typed
-    return groups
+def _first_request(messages: list[Message]) -> list[Message]:
+    """Forwards and files stay with the words that came with them."""
+    worded = False
+    for n, message in enumerate(messages):
+        words = is_own(message) and bool(message.text or message.voice or message.video_note)
+        elsewhere = intake.topic(message) != intake.topic(messages[0])
+        if n and (command(messages[0]) or command(message) or elsewhere or (words and worded)):
+            return messages[:n]
+        worded |= words
+    return messages
+
+
+def _gap_s(last: Message) -> float:
+    """How long to wait for more of the same request."""
+    if not is_own(last):
+        return FORWARD_GAP_S
+    return ALBUM_GAP_S if last.media_group_id else 0
 
 
 class ChatBot:
-    def __init__(self, context: Context) -> None:
-        context.store.migrate("replies", MIGRATIONS)
-        self._context, self._store = context, context.store
-        self.telegram = Telegram(context, "chat_token")
+    def __init__(self, context: Context, telegram: Telegram) -> None:
+        self._context, self._store, self._telegram = context, context.store, telegram
+        self.replies, self.indicator = Replies(context, telegram), Indicator(context, telegram)
+        self._lanes = Lanes(context, "messages", self._pass_on)
+        self._started = time.monotonic()
+        self._heard: dict[int, float] = {}
 
     async def handle(self, updates: list[Update]) -> None:
-        def chat(update: Update) -> int:
-            return update.message.chat.id if update.message else 0
-
-        for update in updates:
-            if update.message and not self.telegram.from_owner(update.message):
-                log.warning("ignored a message in chat %d: not an owner's private chat", chat(update))
-        owners = [update for update in updates if self.telegram.from_owner(update.message)]
-        for owner, theirs in groupby(sorted(owners, key=chat), key=chat):
-            for group in _requests(list(theirs)):
-                try:
-                    await self._pass_on(owner, group)
-                except Refusal as refusal:
-                    self.telegram.mark(group)
-                    self._context.spawn(self.reply(Reply(owner=owner, text=str(refusal), label=PUBLIC)))
-
-    async def _pass_on(self, owner: int, group: list[Update]) -> None:
-        messages = [update.message for update in group if update.message]
-        name = command(messages[0])
-        if name in ("help", "start"):
-            raise Refusal(HELP)
-        if name and name not in COMMANDS:
-            raise Refusal("That is not a command of this bot. /help lists them.")
-        message = (
-            Command.model_validate({"owner": owner, "name": name})
-            if name
-            else await intake.request(messages, self._label_of)
-        )
         with self._store.transaction():
-            self._context.post.send("orchestrator", message, lane=owner)
-            self.telegram.mark(group)
-        self._context.spawn(self._typing(owner))
+            for update in updates:
+                message = update.message
+                if message is None or StatusUpdate.ALL.check_update(update):  # an edit, a new topic, a pin
+                    continue
+                if not self._telegram.from_owner(message):
+                    log.warning("ignored a message in chat %d: not an owner's private chat", message.chat.id)
+                    continue
+                self._heard[message.chat.id] = time.monotonic()
+                self._lanes.add(message.chat.id, message.to_json())
+                self._telegram.mark([update])
 
-    async def _typing(self, owner: int) -> None:
-        with suppress(TelegramError):
-            await self.telegram.bot.send_chat_action(owner, ChatAction.TYPING)
-
-    def _label_of(self, message: Message) -> Label | None:
-        if not (message.from_user and message.from_user.id == self.telegram.bot.id):
-            return None
-        key = (message.chat.id, message.message_id)
-        row = self._store.one("SELECT label FROM sent WHERE owner = ? AND message_id = ?", *key)
-        return LABEL.validate_json(row["label"]) if row else UNKNOWN
-
-    async def reply(self, reply: Reply) -> None:
-        if reply.owner not in self.telegram.owners:
+    async def _pass_on(self, owner: int) -> None:
+        rows = self._lanes.oldest(owner, MAX_MESSAGES)
+        messages = _first_request(
+            [Message.de_json(json.loads(row["item"]), self._telegram.bot) for row in rows]
+        )
+        quiet_s = time.monotonic() - self._heard.get(owner, self._started)
+        if len(messages) == len(rows) and quiet_s < _gap_s(messages[-1]):
+            await asyncio.sleep(TICK_S)
             return
-        text, foreign = reply.text.strip() or "(empty)", not reply.label.trusted
-        if foreign:
-            text = inert.stripped(f"{text}\n\n— shaped by {who(reply.label.writers)}")
+        rows, topic = rows[: len(messages)], intake.topic(messages[0])
         try:
-            for piece, code in inert.pieces(text, inert=foreign):
-                sent = await self.telegram.send(reply.owner, piece, code)
-                with self._store.transaction():
-                    self._store.run("DELETE FROM sent WHERE at < ?", time.time() - REMEMBER_S)
-                    row = (reply.owner, sent.message_id, LABEL.dump_json(reply.label).decode(), time.time())
-                    self._store.run("REPLACE INTO sent VALUES (?, ?, ?, ?)", *row)
-        except TelegramError as error:
-            log.error("Telegram refused a reply to %d: %s", reply.owner, error)
-            with suppress(TelegramError):
-                await self.telegram.send(
-                    reply.owner, "Telegram refused my answer. Ask for it in another form."
-                )
+            request = await self._request(messages)
+            with self._store.transaction():
+                self._context.post.send("orchestrator", request, lane=owner)
+                self._lanes.remove(*rows)
+        except Refusal as refusal:
+            with self._store.transaction():
+                self.replies.add(Reply(owner=owner, topic=topic, text=str(refusal), label=PUBLIC))
+                self._lanes.remove(*rows)
+        else:
+            self._context.spawn(self.indicator.typing(owner, topic))
+
+    async def _request(self, messages: list[Message]) -> Request | Command:
+        first = messages[0]
+        name = command(first)
+        if name in ("help", "start"):
+            raise Refusal(menu.help_text(self._context.boot.settings))
+        if name in menu.COMMANDS:
+            return Command.model_validate(
+                {"owner": first.chat.id, "topic": intake.topic(first), "name": name}
+            )
+        if name:
+            raise Refusal("That is not a command of this bot. /help lists them.")
+        try:
+            return await intake.request(messages, self.replies.label_of)
+        except (ValueError, TypeError):  # left in its lane, the message would end every new process too
+            log.exception("could not read a message")
+            raise Refusal("I could not read that message. Send it in another form.") from None
+
+
+async def start(context: Context) -> None:
+    telegram = Telegram(context, "chat_token")
+    await telegram.connect(menu.COMMANDS)
+    bot = ChatBot(context, telegram)
+    context.post.on(Reply, bot.replies.add)
+    context.post.on(Progress, bot.indicator.note)
+    context.spawn(telegram.poll(bot.handle))

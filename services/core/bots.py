@@ -8,9 +8,21 @@ import warnings
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
-from telegram import Bot, Document, LinkPreviewOptions, Message, MessageEntity, Update
+from telegram import (
+    Audio,
+    Bot,
+    Document,
+    LinkPreviewOptions,
+    Message,
+    MessageEntity,
+    PhotoSize,
+    Update,
+    VideoNote,
+    Voice,
+)
 from telegram.error import (
     BadRequest,
     Conflict,
@@ -29,9 +41,21 @@ from .settings import Refusal
 POLL_S = 25
 MAX_FILE_BYTES = 20_000_000
 CONNECT_S = 15
+DOWNLOAD_S = 180
+RIVAL_GONE_S = 86_400
 REMEMBER_S = 2 * 86_400  # Telegram keeps an unconfirmed update for a day
-MIGRATIONS = ["CREATE TABLE updates (id INTEGER PRIMARY KEY, at REAL)"]
+MIGRATIONS = [
+    "CREATE TABLE updates (id INTEGER PRIMARY KEY, at REAL)",
+    "ALTER TABLE updates ADD COLUMN about TEXT",
+]
+NO_PREVIEWS = LinkPreviewOptions(is_disabled=True)
+RIVAL = (
+    "Another program is fetching this bot's messages, so some of yours will not reach me. Stop that program, "
+    "which may be a second Pratique. If it is not yours, revoke this bot's token with @BotFather, and give "
+    "Pratique the new one."
+)
 
+Media = Audio | Document | PhotoSize | VideoNote | Voice
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 logging.getLogger("telegram.Bot").disabled = True  # it quotes updates
@@ -55,12 +79,13 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
             await asyncio.sleep(pause := min(pause * 2, 15))
 
 
-async def download(document: Document) -> bytes:
-    if (document.file_size or 0) > MAX_FILE_BYTES:
+async def download(media: Media) -> bytes:
+    if (media.file_size or 0) > MAX_FILE_BYTES:
         raise Refusal("That file is over 20 MB, and Telegram lets a bot fetch no more. Send a smaller one.")
     try:
-        return bytes(await patiently((await patiently(document.get_file)).download_as_bytearray))
-    except TelegramError:
+        async with asyncio.timeout(DOWNLOAD_S):
+            return bytes(await patiently((await patiently(media.get_file)).download_as_bytearray))
+    except (TelegramError, TimeoutError):
         raise Refusal("Telegram would not give me that file. Send it again.") from None
 
 
@@ -79,6 +104,7 @@ class Telegram:
         context.store.migrate("updates", MIGRATIONS)
         settings = context.boot.settings.telegram
         self._store, self._secret, self.owners = context.store, secret, settings.owners
+        self._spawn, self._rival_seen = context.spawn, 0.0
         self.catching_up = True  # with updates that came before this process polled
         self.bot = Bot(
             context.boot.secrets[secret],
@@ -103,45 +129,53 @@ class Telegram:
         sender = message.from_user.id if message and message.from_user else None
         return message is not None and sender in self.owners and message.chat.id == sender
 
-    async def poll(self, handle: Callable[[list[Update]], Awaitable[None]], linger_s: float = 0) -> None:
-        """Asking for the next batch confirms the last, so `handle` must have called `mark` by then.
-
-        Forwards, or an album, come as several updates: `linger_s` waits for the rest.
-        """
+    async def poll(self, handle: Callable[[list[Update]], Awaitable[None]]) -> None:
+        """Asking for the next batch confirms the last, so `handle` must have called `mark` by then."""
         offset: int | None = None
-
-        async def fetch(timeout: int) -> Sequence[Update]:
-            kinds = [Update.MESSAGE, Update.CALLBACK_QUERY]
-            return await patiently(
-                lambda: self.bot.get_updates(offset, timeout=timeout, allowed_updates=kinds)
-            )
-
         while True:
-            updates = await fetch(0 if self.catching_up else POLL_S)
-            if linger_s and any(
-                u.message and (u.message.media_group_id or not is_own(u.message)) for u in updates
-            ):
-                await asyncio.sleep(linger_s)
-                updates = await fetch(0)
+            updates = await patiently(partial(self._fetch, offset))
             # No high-water mark: after an idle week, Telegram numbers updates afresh.
             offset = updates[-1].update_id + 1 if updates else None
-            if new := [
-                u for u in updates if not self._store.one("SELECT 1 FROM updates WHERE id = ?", u.update_id)
-            ]:
+            if new := [update for update in updates if not self._marked(update)]:
                 await handle(new)
             self.catching_up = self.catching_up and bool(updates)
+
+    async def _fetch(self, offset: int | None) -> Sequence[Update]:
+        kinds, wait = [Update.MESSAGE, Update.CALLBACK_QUERY], 0 if self.catching_up else POLL_S
+        try:
+            return await self.bot.get_updates(offset, timeout=wait, allowed_updates=kinds)
+        except Conflict:
+            if time.time() - self._rival_seen > RIVAL_GONE_S:
+                for owner in self.owners:
+                    self._spawn(self._warn(owner))
+            self._rival_seen = time.time()
+            raise
+
+    async def _warn(self, owner: int) -> None:
+        with suppress(TelegramError):
+            await self.send(owner, RIVAL)  # sending works, whoever polls
+
+    def _about(self, update: Update) -> str:
+        """An update's number alone will not do: a new token brings the same numbers again."""
+        message, tap = update.message, update.callback_query
+        subject = (message.chat.id, message.id, message.date.timestamp()) if message else tap and tap.id
+        return f"{self.bot.id} {subject}"
+
+    def _marked(self, update: Update) -> bool:
+        row = self._store.one("SELECT about FROM updates WHERE id = ?", update.update_id)
+        return row is not None and row["about"] in (None, self._about(update))
 
     def mark(self, updates: list[Update]) -> None:
         with self._store.transaction():
             self._store.run("DELETE FROM updates WHERE at < ?", time.time() - REMEMBER_S)
             for update in updates:
-                self._store.run("REPLACE INTO updates VALUES (?, ?)", update.update_id, time.time())
+                row = (update.update_id, time.time(), self._about(update))
+                self._store.run("REPLACE INTO updates VALUES (?, ?, ?)", *row)
 
     async def send(self, owner: int, text: str, code: Sequence[Span] = (), **extra: Any) -> Message:
         entities = [MessageEntity(MessageEntity.CODE, *span) for span in code]
-        previews = LinkPreviewOptions(is_disabled=True)
         return await patiently(
             lambda: self.bot.send_message(
-                owner, text, entities=entities, link_preview_options=previews, **extra
+                owner, text, entities=entities, link_preview_options=NO_PREVIEWS, **extra
             )
         )

@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 MESSAGE_UNITS = 4096
 MAX_ENTITIES = 100
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # offset and length
+Styled = tuple[str, int, int]  # an entity's type, offset and length
 
 # Any word that Telegram might turn into a link, command, mention, hashtag, phone or card number.
 _LIVE = re.compile(r"[/@#$]\w|\w[.。．｡]\S|://|\+\d|\d{7}")
 _BLANK = "\u115f\u1160\u2800\u3164\uffa0\u034f"
+_FLAG_HALVES = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 
 
 def _hidden(char: str) -> bool:
@@ -33,19 +36,49 @@ def units(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def pieces(text: str, *, inert: bool) -> Iterator[tuple[str, list[Span]]]:
-    """Split a text into messages, each with the spans (offset, length) to mark as code."""
+def _splits_a_character(text: str, cut: int) -> bool:
+    """As a reader sees one: a letter with its accents, a flag, or several emoji joined into one."""
+    if text[cut] in _FLAG_HALVES:
+        return (cut - len(text[:cut].rstrip(_FLAG_HALVES))) % 2 == 1
+    return text[cut - 1] == "\u200d" or unicodedata.category(text[cut]) in ("Mn", "Mc", "Me", "Cf", "Sk")
+
+
+def _fitting(text: str) -> str:
+    """As much of a text as one message holds, up to a good place to cut."""
+    piece = text[:MESSAGE_UNITS]
+    while (over := units(piece) - MESSAGE_UNITS) > 0:
+        piece = piece[: -max(over // 2, 1)]
+    if piece == text:
+        return piece
+    gaps = (piece.rfind(gap, len(piece) // 2) + 1 for gap in "\n ")
+    whole = (cut for cut in range(len(piece), len(piece) - 32, -1) if not _splits_a_character(text, cut))
+    return piece[: next(filter(None, gaps), None) or next(whole, len(piece))]
+
+
+def styled(text: str, styles: Sequence[str], *, inert: bool) -> Iterator[tuple[str, list[Styled]]]:
+    """Split a text into messages. `styles` has an entity type, or "", for each character."""
     start = 0
     while start < len(text):
-        piece = text[start : start + MESSAGE_UNITS]
-        while (over := units(piece) - MESSAGE_UNITS) > 0:
-            piece = piece[: -max(over // 2, 1)]
-        if start + len(piece) < len(text):
-            cuts = (piece.rfind(gap, len(piece) // 2) + 1 for gap in "\n ")
-            piece = piece[: next(filter(None, cuts), len(piece))]
-        live = [word for word in re.finditer(r"\S+", piece) if inert and _LIVE.search(word[0])]
-        if len(live) > MAX_ENTITIES:
-            piece, live = piece[: live[MAX_ENTITIES].start()], live[:MAX_ENTITIES]
-        start += len(piece)
-        if piece.strip():
-            yield piece, [(units(piece[: word.start()]), units(word[0])) for word in live]
+        piece = _fitting(text[start:])
+        marks = list(styles[start : start + len(piece)])
+        for word in re.finditer(r"\S+", piece):
+            if inert and _LIVE.search(word[0]):
+                span = slice(*word.span())
+                marks[span] = ["pre" if mark == "pre" else "code" for mark in marks[span]]
+        spans: list[Styled] = []
+        end = 0
+        for mark, run in groupby(marks):
+            if mark and len(spans) == MAX_ENTITIES:
+                break
+            begin, end = end, end + len(list(run))
+            if mark:
+                spans.append((mark, units(piece[:begin]), units(piece[begin:end])))
+        start += end
+        if piece[:end].strip():
+            yield piece[:end], spans
+
+
+def pieces(text: str, *, inert: bool) -> Iterator[tuple[str, list[Span]]]:
+    """Split a plain text into messages, each with the spans to mark as code."""
+    for piece, spans in styled(text, [""] * len(text), inert=inert):
+        yield piece, [span[1:] for span in spans]

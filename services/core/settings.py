@@ -79,6 +79,10 @@ class Mailbox(Section):
     authserv_id: str | None = None
 
 
+class Voice(Section):
+    model: Annotated[str, Field(min_length=1)] = "small"  # the launcher turns it into a folder for services
+
+
 Mode = Literal["flow", "conjunction", "taint", "always"]
 
 
@@ -102,6 +106,7 @@ class Settings(Section):
     mail: Mailbox | None = None
     policy: Policy = Policy()
     flower: Flower = Flower()
+    voice: Voice | None = None
 
 
 def publish(path: Path, content: str | bytes) -> None:

@@ -11,9 +11,12 @@ from pathlib import Path
 from ..core.settings import Refusal
 
 
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "pratique"
+
+
 def _fetched(package: str, version: str, program: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "pratique"
-    prefix = cache / package
+    prefix = cache() / package
     if not (prefix / "complete").exists():
         print(f"Fetching {package} from conda-forge, once, into {prefix}", file=sys.stderr, flush=True)
         # In a process of its own: the installer's threads would stay in ours for good.

@@ -4,6 +4,7 @@ import site
 import ssl
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.settings import Places, Refusal
@@ -79,8 +80,8 @@ def find() -> Path:
     return bwrap
 
 
-def prefix(bwrap: Path, name: str, places: Places) -> list[str]:
-    """The command that runs what follows it as the service `name`."""
+def prefix(bwrap: Path, name: str, places: Places, files: Sequence[Path] = ()) -> list[str]:
+    """The command that runs what follows it as the service `name`, which may also read `files`."""
     service = SERVICES[name]
     sockets = [places.socket(socket).parent for socket in service.sockets]
     controls = "control" in service.sockets
@@ -92,6 +93,7 @@ def prefix(bwrap: Path, name: str, places: Places) -> list[str]:
         *_mount(
             "--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))
         ),
+        *_mount("--ro-bind", *files),
         *_mount("--bind" if controls else "--ro-bind", *sockets, *[places.switches] * controls),
         *_mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
         *("--chdir", "/"),

@@ -20,7 +20,7 @@ from ..core.process import PULSE_S
 from ..core.settings import Boot, Places, Refusal, Settings, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, SERVICES
-from . import health, home, programs, redis, sandbox
+from . import health, home, programs, redis, sandbox, voice
 from .supervision import Supervisor
 
 START_S = 120
@@ -81,7 +81,8 @@ def _lay_out(
         commands = {"redis": [str(programs.redis()), str(places.run / "redis.conf")]}
     for name, service in SERVICES.items():
         own = {secret: value for secret, value in secrets.items() if secret in service.secrets}
-        commands[name] = [*(sandbox.prefix(bwrap, name, places) if bwrap else []), *python(name, name, own)]
+        jail = sandbox.prefix(bwrap, name, places, voice.files(settings, name)) if bwrap else []
+        commands[name] = [*jail, *python(name, name, own)]
     password = {"flower_password": home.made_once(places.home, "flower_password", random.token_urlsafe)}
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
 
@@ -126,7 +127,8 @@ def _say(line: str, file: TextIO = sys.stdout) -> None:
 
 def _read(folder: Path) -> tuple[Settings, dict[str, str]]:
     settings = home.settings(folder)
-    return settings, home.secrets(folder, settings)
+    secrets = home.secrets(folder, settings)  # first, so that no download comes before a complaint
+    return voice.prepared(settings, folder), secrets
 
 
 def up(folder: Path, *, sandboxed: bool) -> None:

@@ -11,8 +11,17 @@ from typing import Any
 
 from aiohttp import web
 
+from ...core.inert import units
+
 Json = dict[str, Any]
 PLAIN_FIELDS = ("text", "caption", "action", "callback_query_id", "file_id")  # all others come as JSON
+ACKNOWLEDGED = (
+    "setMyCommands",
+    "deleteWebhook",
+    "sendChatAction",
+    "answerCallbackQuery",
+    "editMessageReplyMarkup",
+)
 
 
 def failure(code: int, description: str, **parameters: int) -> web.Response:
@@ -20,14 +29,31 @@ def failure(code: int, description: str, **parameters: int) -> web.Response:
     return web.json_response(body | ({"parameters": parameters} if parameters else {}), status=code)
 
 
+class Rejected(Exception):
+    """A call that Telegram answers with an error code and a description."""
+
+
+def _content(args: Json, name: str, entities: str, limit: int) -> Json:
+    """The text or the caption of a message, with its entities."""
+    if (length := units(args.get(name, ""))) > limit:
+        raise Rejected(400, f"Bad Request: message {name} is too long")
+    if name == "text" and not args[name].strip():
+        raise Rejected(400, "Bad Request: message text is empty")
+    if any(entity["offset"] + entity["length"] > length for entity in args.get(entities, [])):
+        raise Rejected(400, "Bad Request: can't parse entities: an entity ends after the end of the text")
+    return {key: args[key] for key in (name, entities) if args.get(key)}
+
+
 @dataclass
 class Bot:
     token: str
     updates: list[Json] = field(default_factory=list)
-    sent: list[Json] = field(default_factory=list)  # the bot's messages
+    sent: list[Json] = field(default_factory=list)  # the bot's messages that notified, each with a `text`
+    shown: dict[tuple[int, int], Json] = field(default_factory=dict)  # all that stand, by chat and id
     calls: list[tuple[str, Json]] = field(default_factory=list)
-    faults: dict[str, list[web.Response]] = field(default_factory=dict)  # by method: answers to give first
-    arrived: asyncio.Event = field(default_factory=asyncio.Event)
+    # By method: answers to give first. None lets one call through.
+    faults: dict[str, list[web.Response | None]] = field(default_factory=dict)
+    arrived: asyncio.Event = field(default_factory=asyncio.Event)  # the newest poll waits for this
 
     @property
     def user(self) -> Json:
@@ -38,6 +64,8 @@ class Telegram:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.chat, self.control = Bot("1001:demo-chat-token"), Bot("1002:demo-control-token")
         self.files: dict[str, bytes] = {}
+        self.stalled: set[str] = set()  # files whose download hangs for now
+        self.deleted_topics: set[int] = set()
         self.on_send: Callable[[Bot, Json], None] = lambda *_: None
         self._loop, self._ids = loop, itertools.count(1)
         self.app = web.Application(client_max_size=50_000_000)
@@ -75,6 +103,8 @@ class Telegram:
         self.deliver(self.control, {"callback_query": query | {"data": data, "message": card}})
 
     async def _download(self, request: web.Request) -> web.Response:
+        while request.match_info["id"] in self.stalled:
+            await asyncio.sleep(0.02)
         return web.Response(body=self.files[request.match_info["id"]])
 
     async def _call(self, request: web.Request) -> web.Response:
@@ -85,43 +115,81 @@ class Telegram:
             return failure(401, "Unauthorized")
         method = request.match_info["method"]
         args: Json = {}
+        upload: Json = {}
         for name, value in (await request.post()).items():
             if isinstance(value, web.FileField):
                 with value.file:
                     args[name] = value.file.read()
+                upload = {"file_name": value.filename, "mime_type": value.content_type}
             else:
                 args[name] = value if name in PLAIN_FIELDS else json.loads(value)
         bot.calls.append((method, args))
-        if bot.faults.get(method):
-            return bot.faults[method].pop(0)
-        result: Any = True
-        if method == "getMe":
-            result = bot.user
-        elif method == "getUpdates":
-            bot.updates = [update for update in bot.updates if update["update_id"] >= args.get("offset", 0)]
-            if not bot.updates:
-                bot.arrived.clear()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(bot.arrived.wait(), args.get("timeout", 0))
-            result = bot.updates[:100]
-        elif method == "getFile":
-            if args["file_id"] not in self.files:
-                return failure(400, "Bad Request: invalid file_id")
-            result = {"file_id": args["file_id"], "file_unique_id": "u", "file_path": args["file_id"]}
-        elif method in ("sendMessage", "sendDocument", "sendPhoto"):
-            text = args.get("text", "(a file)")
-            if not text.strip() or len(text.encode("utf-16-le")) > 2 * 4096:
-                return failure(400, "Bad Request: message text is empty, or too long")
-            extras = {name: args[name] for name in ("reply_markup", "entities") if name in args}
-            result = self.message(args["chat_id"], text=text, **extras) | {"from": bot.user}
-            self.on_send(bot, result)
-            bot.sent.append(result)
-        elif method not in (
-            "setMyCommands",
-            "deleteWebhook",
-            "sendChatAction",
-            "answerCallbackQuery",
-            "editMessageReplyMarkup",
-        ):
-            return failure(404, "Not Found")
-        return web.json_response({"ok": True, "result": result})
+        if bot.faults.get(method) and (fault := bot.faults[method].pop(0)) is not None:
+            return fault
+        try:
+            return web.json_response({"ok": True, "result": await self._result(bot, method, args, upload)})
+        except Rejected as error:
+            return failure(*error.args)
+
+    async def _result(self, bot: Bot, method: str, args: Json, upload: Json) -> Any:
+        if args.get("message_thread_id") in self.deleted_topics:
+            raise Rejected(400, "Bad Request: message thread not found")
+        match method:
+            case "getMe":
+                return bot.user
+            case "getUpdates":
+                return await self._updates(bot, args)
+            case "getFile":
+                if args["file_id"] not in self.files:
+                    raise Rejected(400, "Bad Request: invalid file_id")
+                return {"file_id": args["file_id"], "file_unique_id": "u", "file_path": args["file_id"]}
+            case "sendMessage":
+                return self._send(bot, args, _content(args, "text", "entities", 4096))
+            case "sendDocument" | "sendPhoto":
+                caption = _content(args, "caption", "caption_entities", 1024)
+                return self._send(bot, args, caption | self._file(args, upload))
+            case "editMessageText" | "deleteMessage":
+                if (key := (args["chat_id"], args["message_id"])) not in bot.shown:
+                    raise Rejected(400, "Bad Request: message not found")
+                if method == "deleteMessage":
+                    return bool(bot.shown.pop(key))
+                if args["text"] == bot.shown[key].get("text"):
+                    raise Rejected(400, "Bad Request: message is not modified")
+                bot.shown[key] |= _content(args, "text", "entities", 4096)
+                return bot.shown[key]
+        if method not in ACKNOWLEDGED:
+            raise Rejected(404, "Not Found")
+        return True
+
+    async def _updates(self, bot: Bot, args: Json) -> list[Json]:
+        bot.updates = [update for update in bot.updates if update["update_id"] >= args.get("offset", 0)]
+        bot.arrived.set()
+        bot.arrived = ours = asyncio.Event()
+        if not bot.updates:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ours.wait(), args.get("timeout", 0))
+        if bot.arrived is not ours:
+            raise Rejected(409, "Conflict: terminated by other getUpdates request")
+        return bot.updates[:100]
+
+    def _file(self, args: Json, upload: Json) -> Json:
+        id = f"sent{next(self._ids)}"
+        self.files[id] = content = args.get("photo", args.get("document"))
+        file = {"file_id": id, "file_unique_id": id, "file_size": len(content)}
+        if not content:
+            raise Rejected(400, "Bad Request: file must be non-empty")
+        if "document" in args:
+            return {"document": file | upload}
+        if not content.startswith((b"\x89PNG", b"\xff\xd8")):
+            raise Rejected(400, "Bad Request: IMAGE_PROCESS_FAILED")
+        return {"photo": [file | {"width": 1, "height": 1}]}
+
+    def _send(self, bot: Bot, args: Json, content: Json) -> Json:
+        content |= {name: args[name] for name in ("reply_markup", "message_thread_id") if name in args}
+        content |= {"is_topic_message": True} if "message_thread_id" in args else {}
+        message = self.message(args["chat_id"], **content) | {"from": bot.user}
+        bot.shown[args["chat_id"], message["message_id"]] = message
+        if not args.get("disable_notification"):
+            self.on_send(bot, heard := {"text": "(a file)"} | message)
+            bot.sent.append(heard)
+        return message

@@ -1,0 +1,129 @@
+"""Replies on their way out. Each is stored in parts, and a part is struck off once Telegram has it."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pydantic import Field, TypeAdapter
+from telegram import Message, MessageEntity
+from telegram.error import BadRequest, TelegramError
+
+from ..core import inert
+from ..core.bots import NO_PREVIEWS, Telegram, patiently
+from ..core.labels import PUBLIC, UNKNOWN, Label, who
+from ..core.messages import Data, File, Reply
+from ..core.process import Context
+from . import markup
+from .lanes import Lanes
+
+REMEMBER_S = 30 * 86_400
+CAPTION_CHARS = 512  # each may count twice towards Telegram's 1024
+MAX_PHOTO_BYTES = 10_000_000
+MAX_DOCUMENT_BYTES = 50_000_000
+REFUSED = "Telegram refused my answer. Ask for it in another form."
+TOO_LARGE = "A file is missing here: it is over 50 MB, and Telegram lets a bot send no more."
+MIGRATIONS = [
+    """CREATE TABLE sent (owner INTEGER, message_id INTEGER, label TEXT, at REAL,
+                          PRIMARY KEY (owner, message_id));
+       CREATE INDEX sent_age ON sent (at)""",
+    "ALTER TABLE sent ADD COLUMN bot INTEGER",  # another bot numbers its messages afresh
+]
+
+LABEL = TypeAdapter(Label)
+log = logging.getLogger(__name__)
+
+
+class Part(Data):
+    """One Telegram message. With a file, the text is its caption."""
+
+    topic: int | None
+    label: Label
+    text: str
+    spans: list[inert.Styled] = Field(default_factory=list)
+    file: File | None = None
+    photo: bool = False
+
+
+def parts(reply: Reply) -> Iterator[Part]:
+    topic, label, foreign = reply.topic, reply.label, not reply.label.trusted
+    source = inert.stripped(f"— shaped by {who(label.writers)}") if foreign else ""
+    if (text := (inert.stripped(reply.text) if foreign else reply.text).strip()) or not reply.files:
+        text, styles = markup.parsed(text or "(empty)")
+        ending = f"\n\n{source}" if foreign else ""  # added now, so that no markup reaches into it
+        for piece, spans in inert.styled(text + ending, styles + [""] * len(ending), inert=foreign):
+            yield Part(topic=topic, label=label, text=piece, spans=spans)
+    caption, spans = next(inert.styled(source[:CAPTION_CHARS], [""] * CAPTION_CHARS, inert=True), ("", []))
+    for file in reply.files:
+        if len(file.content) > MAX_DOCUMENT_BYTES:
+            yield Part(topic=topic, label=label, text=TOO_LARGE)
+            continue
+        photo = file.content_type in ("image/png", "image/jpeg") and len(file.content) <= MAX_PHOTO_BYTES
+        named = file.model_copy(update={"name": inert.stripped(file.name).strip() or "file", "text": None})
+        yield Part(topic=topic, label=label, text=caption, spans=spans, file=named, photo=photo)
+
+
+class Replies:
+    def __init__(self, context: Context, telegram: Telegram) -> None:
+        context.store.migrate("replies", MIGRATIONS)
+        self._store, self._owners, self._bot = context.store, telegram.owners, telegram.bot
+        self._lanes = Lanes(context, "replies", self._send_next)
+
+    def add(self, reply: Reply) -> None:
+        if reply.owner in self._owners:
+            for part in parts(reply):
+                self._lanes.add(reply.owner, part.model_dump_json())
+
+    def label_of(self, message: Message) -> Label | None:
+        """None, unless the bot itself sent the message."""
+        if not (message.from_user and message.from_user.id == self._bot.id):
+            return None
+        key = (self._bot.id, message.chat.id, message.message_id)
+        row = self._store.one("SELECT label FROM sent WHERE bot = ? AND owner = ? AND message_id = ?", *key)
+        return LABEL.validate_json(row["label"]) if row else UNKNOWN
+
+    async def _send_next(self, owner: int) -> None:
+        [row] = self._lanes.oldest(owner, 1)
+        part, sent = Part.model_validate_json(row["item"]), None
+        try:
+            sent = await self._send(owner, part)
+        except TelegramError as error:
+            log.error("Telegram refused a reply to %d: %s", owner, error)
+            with suppress(TelegramError):
+                await self._send(owner, Part(topic=part.topic, label=PUBLIC, text=REFUSED))
+        with self._store.transaction():
+            self._lanes.remove(row)
+            self._store.run("DELETE FROM sent WHERE at < ?", time.time() - REMEMBER_S)
+            if sent:
+                record = (owner, sent.id, LABEL.dump_json(part.label).decode(), time.time(), self._bot.id)
+                self._store.run("REPLACE INTO sent VALUES (?, ?, ?, ?, ?)", *record)
+
+    async def _send(self, owner: int, part: Part) -> Message:
+        try:
+            return await patiently(lambda: self._call(owner, part))
+        except BadRequest as error:
+            if part.topic and re.search("thread|topic", error.message, re.IGNORECASE):  # deleted, or closed
+                return await self._send(owner, part.model_copy(update={"topic": None}))
+            if part.photo:  # too wide, say
+                return await self._send(owner, part.model_copy(update={"photo": False}))
+            raise
+
+    async def _call(self, owner: int, part: Part) -> Message:
+        entities = [MessageEntity(*span) for span in part.spans]
+        where: dict[str, Any] = {"message_thread_id": part.topic}
+        if part.file is None:
+            return await self._bot.send_message(
+                owner, part.text, entities=entities, link_preview_options=NO_PREVIEWS, **where
+            )
+        # Always as bytes: Telegram would take a string for a URL, and fetch it.
+        send = self._bot.send_photo if part.photo else self._bot.send_document
+        return await send(
+            owner,
+            part.file.content,
+            part.text or None,
+            caption_entities=entities,
+            filename=part.file.name,
+            **where,
+        )
