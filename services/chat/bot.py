@@ -21,6 +21,7 @@ from .replies import Replies
 # Albums and forwards come as several updates, and nothing marks the last.
 ALBUM_GAP_S = 1.0
 FORWARD_GAP_S = 0.5
+APART_S = 5  # messages that were sent further apart are separate requests, also when they arrive together
 TICK_S = 0.05
 MAX_MESSAGES = 101  # a comment, and as many as Telegram forwards at once
 
@@ -33,7 +34,8 @@ def _first_request(messages: list[Message]) -> list[Message]:
     for n, message in enumerate(messages):
         words = is_own(message) and bool(message.text or message.voice or message.video_note)
         elsewhere = intake.topic(message) != intake.topic(messages[0])
-        if n and (command(messages[0]) or command(message) or elsewhere or (words and worded)):
+        later = n and (message.date - messages[n - 1].date).total_seconds() > APART_S
+        if n and (command(messages[0]) or command(message) or elsewhere or later or (words and worded)):
             return messages[:n]
         worded |= words
     return messages

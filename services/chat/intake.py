@@ -14,7 +14,7 @@ from ..core.settings import Refusal
 
 MAX_REQUEST_BYTES = 60_000_000
 UNREADABLE = "I can read text, voice notes, photos and files, but not this kind of message"
-QUOTES: list[str] = [MessageEntity.BLOCKQUOTE, MessageEntity.EXPANDABLE_BLOCKQUOTE]
+QUOTES = (MessageEntity.BLOCKQUOTE, MessageEntity.EXPANDABLE_BLOCKQUOTE)
 
 Content = Message | ExternalReplyInfo
 LabelOf = Callable[[Message], Label | None]
@@ -97,10 +97,22 @@ async def _replied_to(message: Message, label_of: LabelOf) -> list[Attached]:
         earlier = None  # its label, if it is there at all, is not the quote's
     elif earlier and not quote and (earlier.forum_topic_created or earlier.id == topic(message)):
         return []  # every message in a topic replies to the first
-    label, content = earlier and label_of(earlier), earlier or message.external_reply
+    label, content = label_of(earlier) if earlier else None, earlier or message.external_reply
     files = await _enclosed(content, label=label) if content else []
     text = quote or (earlier and (earlier.text or earlier.caption))
     return files + ([_text("message replied to", text, label)] if text else [])
+
+
+def _typed_and_quoted(message: Message) -> tuple[str, list[str]]:
+    """By position, not by search: a quotation's words may also stand elsewhere in the text."""
+    data = (message.text or message.caption or "").encode("utf-16-le", "replace")
+    typed, quotes, end = b"", [], 0
+    for entity in sorted((*message.entities, *message.caption_entities), key=lambda entity: entity.offset):
+        if entity.type in QUOTES:
+            start, stop = 2 * entity.offset, 2 * (entity.offset + entity.length)
+            typed, end = typed + data[end:start], max(end, stop)
+            quotes.append(data[start:stop].decode("utf-16-le", "replace"))
+    return (typed + data[end:]).decode("utf-16-le", "replace"), quotes
 
 
 async def request(messages: list[Message], label_of: LabelOf) -> Request:
@@ -109,18 +121,16 @@ async def request(messages: list[Message], label_of: LabelOf) -> Request:
     attachments: list[Attached] = []
     replies = set()  # each part of an album repeats what it replies to
     for message in messages:
-        text, own = message.text or message.caption or "", is_own(message)
-        attachments += await _enclosed(message, own=own)
-        if own:
-            for quote in (message.parse_entities(QUOTES) | message.parse_caption_entities(QUOTES)).values():
-                text = text.replace(quote, "", 1)
-                attachments.append(_text("quotation", quote))
-            words.append(text)
+        attachments += (enclosed := await _enclosed(message, own=is_own(message)))
+        if is_own(message):
+            typed, quotes = _typed_and_quoted(message)
+            words.append(typed)
+            attachments += [_text("quotation", quote) for quote in quotes]
             if (reply := (message.reply_to_message, message.external_reply, message.quote)) not in replies:
                 replies.add(reply)
                 attachments += await _replied_to(message, label_of)
-        elif text:
-            attachments.append(_text("forwarded message", text))
+        elif (text := message.text or message.caption) or not enclosed:
+            attachments.append(_text("forwarded message", text or "[unreadable: this kind of message]"))
         if sum(len(attached.file.content) for attached in attachments) > MAX_REQUEST_BYTES:
             raise Refusal(
                 f"Those files are over {MAX_REQUEST_BYTES // 10**6} MB together. Send fewer at once."
@@ -128,11 +138,11 @@ async def request(messages: list[Message], label_of: LabelOf) -> Request:
     if not (attachments or any(words)):
         raise Refusal(f"{UNREADABLE}.")
     first = messages[0]
-    language = re.match(r"[A-Za-z-]{0,20}", (first.from_user and first.from_user.language_code) or "")
+    language = (first.from_user and first.from_user.language_code) or ""
     return Request(
         owner=first.chat.id,
         topic=topic(first),
         words="\n".join(filter(None, words)).strip(),
-        language=language[0] if language else "",
+        language=re.sub(r"(?s)[^A-Za-z-].*", "", language)[:20].rstrip("-"),
         attachments=attachments,
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter
 from telegram import Message, MessageEntity
-from telegram.error import BadRequest, TelegramError
+from telegram.error import BadRequest, InvalidToken, TelegramError
 
 from ..core import inert
 from ..core.bots import NO_PREVIEWS, Telegram, patiently
@@ -89,6 +89,8 @@ class Replies:
         part, sent = Part.model_validate_json(row["item"]), None
         try:
             sent = await self._send(owner, part)
+        except InvalidToken:  # revoked: the part waits for the next token
+            raise
         except TelegramError as error:
             log.error("Telegram refused a reply to %d: %s", owner, error)
             with suppress(TelegramError):

@@ -72,7 +72,8 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
             wait = error.retry_after
             await asyncio.sleep(wait.total_seconds() if isinstance(wait, timedelta) else wait)
         except TelegramError as error:
-            if isinstance(error, BadRequest | Forbidden | InvalidToken):
+            too_large = "Too Large" in error.message  # a 413, which the library takes for an outage
+            if too_large or isinstance(error, BadRequest | Forbidden | InvalidToken):
                 raise
             hint = ": another program polls with this token" if isinstance(error, Conflict) else ""
             log.warning("Telegram failed with %s%s", type(error).__name__, hint)

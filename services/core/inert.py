@@ -12,7 +12,8 @@ Span = tuple[int, int]  # offset and length
 Styled = tuple[str, int, int]  # an entity's type, offset and length
 
 # Any word that Telegram might turn into a link, command, mention, hashtag, phone or card number.
-_LIVE = re.compile(r"[/@#$]\w|\w[.。．｡]\S|://|\+\d|\d{7}")
+# A domain may end in an emoji or an accent, so what comes before a dot does not matter.
+_LIVE = re.compile(r"[/@#$.。．｡][\w·]|\w[.。．｡]\S|://|\+\d|\d{7}")
 _BLANK = "\u115f\u1160\u2800\u3164\uffa0\u034f"
 _FLAG_HALVES = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 
@@ -59,7 +60,7 @@ def styled(text: str, styles: Sequence[str], *, inert: bool) -> Iterator[tuple[s
     """Split a text into messages. `styles` has an entity type, or "", for each character."""
     start = 0
     while start < len(text):
-        piece = _fitting(text[start:])
+        piece = _fitting(text[start : start + MESSAGE_UNITS + 1])
         marks = list(styles[start : start + len(piece)])
         for word in re.finditer(r"\S+", piece):
             if inert and _LIVE.search(word[0]):

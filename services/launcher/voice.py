@@ -47,7 +47,8 @@ def prepared(settings: Settings, home: Path) -> Settings:
     ).resolve()
     if missing := _missing(folder):
         raise Refusal(
-            f"{folder} holds no faster-whisper model: it lacks {', '.join(missing)}. Correct voice.model, {OR_NOT}"
+            f"{folder} holds no faster-whisper model: it lacks {', '.join(missing)}. "
+            f"Correct voice.model, {OR_NOT}"
         )
     return settings.model_copy(update={"voice": Voice(model=str(folder))})
 

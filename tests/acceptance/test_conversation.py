@@ -153,8 +153,7 @@ def test_a_comment_that_arrives_before_its_forward_is_about_that_forward(owner, 
 
 
 def test_a_message_that_cannot_be_read_or_delivered_is_not_passed_over_in_silence(owner, system):
-    photo = [{"file_id": "p", "file_unique_id": "p", "width": 1, "height": 1}]
-    for content in ({"photo": photo}, {}):
+    for content in ({"dice": {"emoji": "🎲", "value": 6}}, {}):
         system.telegram.deliver(
             system.telegram.chat, {"message": system.telegram.message(owner.id, **content)}
         )

@@ -16,6 +16,9 @@ LIVE = [
     "tg://x",
     "+4930123",
     "a@b.example",
+    "😀.ws",
+    "cafe\u0301.org",
+    "#·tag",
 ]
 
 

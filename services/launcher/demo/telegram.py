@@ -22,6 +22,7 @@ ACKNOWLEDGED = (
     "answerCallbackQuery",
     "editMessageReplyMarkup",
 )
+FORWARDED: Json = {"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}}
 
 
 def failure(code: int, description: str, **parameters: int) -> web.Response:
@@ -68,7 +69,7 @@ class Telegram:
         self.deleted_topics: set[int] = set()
         self.on_send: Callable[[Bot, Json], None] = lambda *_: None
         self._loop, self._ids = loop, itertools.count(1)
-        self.app = web.Application(client_max_size=50_000_000)
+        self.app = web.Application(client_max_size=50 << 20)
         self.app.router.add_post("/bot{token}/{method}", self._call)
         self.app.router.add_get("/file/bot{token}/{id}", self._download)
 
@@ -89,8 +90,29 @@ class Telegram:
 
         self._loop.call_soon_threadsafe(arrive)
 
+    def post(self, bot: Bot, user: int, *contents: Json) -> None:
+        """Messages that arrive in one poll. The next four methods give parts of their contents."""
+        self.deliver(bot, *({"message": self.message(user, **content)} for content in contents))
+
+    def photo(self, content: bytes) -> Json:
+        sizes = {90: b"a thumbnail", 1280: content}
+        return {"photo": [self._stored(data) | {"width": n, "height": n} for n, data in sizes.items()]}
+
+    def voice(self, content: bytes) -> Json:
+        return {"voice": self._stored(content) | {"duration": 1, "mime_type": "audio/ogg"}}
+
+    def document(self, name: str, content: bytes, mime_type: str = "application/octet-stream") -> Json:
+        return {"document": self._stored(content) | {"file_name": name, "mime_type": mime_type}}
+
+    def topic(self, id: int) -> Json:
+        return {"message_thread_id": id, "is_topic_message": True}
+
+    def _stored(self, content: bytes) -> Json:
+        self.files[id := f"file{next(self._ids)}"] = content
+        return {"file_id": id, "file_unique_id": id, "file_size": len(content)}
+
     def write(self, bot: Bot, user: int, text: str, **more: Any) -> None:
-        self.deliver(bot, {"message": self.message(user, text=text, **more)})
+        self.post(bot, user, {"text": text} | more)
 
     def tap(self, user: int, card: Json, button: str) -> None:
         [data] = [
@@ -173,21 +195,18 @@ class Telegram:
         return bot.updates[:100]
 
     def _file(self, args: Json, upload: Json) -> Json:
-        id = f"sent{next(self._ids)}"
-        self.files[id] = content = args.get("photo", args.get("document"))
-        file = {"file_id": id, "file_unique_id": id, "file_size": len(content)}
-        if not content:
+        if not (content := args.get("photo") or args.get("document")):
             raise Rejected(400, "Bad Request: file must be non-empty")
         if "document" in args:
-            return {"document": file | upload}
+            return {"document": self._stored(content) | upload}
         if not content.startswith((b"\x89PNG", b"\xff\xd8")):
             raise Rejected(400, "Bad Request: IMAGE_PROCESS_FAILED")
-        return {"photo": [file | {"width": 1, "height": 1}]}
+        return self.photo(content)
 
     def _send(self, bot: Bot, args: Json, content: Json) -> Json:
-        content |= {name: args[name] for name in ("reply_markup", "message_thread_id") if name in args}
-        content |= {"is_topic_message": True} if "message_thread_id" in args else {}
-        message = self.message(args["chat_id"], **content) | {"from": bot.user}
+        content |= {"reply_markup": args["reply_markup"]} if "reply_markup" in args else {}
+        content |= self.topic(args["message_thread_id"]) if "message_thread_id" in args else {}
+        message: Json = self.message(args["chat_id"], **content) | {"from": bot.user}
         bot.shown[args["chat_id"], message["message_id"]] = message
         if not args.get("disable_notification"):
             self.on_send(bot, heard := {"text": "(a file)"} | message)
