@@ -22,7 +22,7 @@ def _fetched(model: str) -> Path:
     if not (folder / "complete").exists():
         print(f"Fetching the speech model {model}, once, into {folder}", file=sys.stderr, flush=True)
         # In a process of its own: the launcher would keep these libraries in memory for good.
-        command = [sys.executable, "-m", __name__, model, str(folder)]
+        command = [sys.executable, "-Wignore", "-m", __name__, model, str(folder)]
         if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
             raise Refusal(
                 f"The speech model {model} could not be fetched. Check its name and the network, "
