@@ -90,6 +90,10 @@ class Calendar(Section):
     name: str | None = None  # needed where the account has several calendars
 
 
+class Voice(Section):
+    model: Annotated[str, Field(min_length=1)] = "small"  # the launcher turns it into a folder for services
+
+
 Mode = Literal["flow", "conjunction", "taint", "always"]
 
 
@@ -120,6 +124,7 @@ class Settings(Section):
     policy: Policy = Policy()
     compute: Compute = Compute()
     flower: Flower = Flower()
+    voice: Voice | None = None
 
 
 def publish(path: Path, content: str | bytes) -> None:

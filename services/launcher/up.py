@@ -20,7 +20,7 @@ from ..core.process import PULSE_S
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, SERVICES
-from . import health, home, library, programs, redis, sandbox
+from . import health, home, library, programs, redis, sandbox, voice
 from .supervision import Supervisor
 
 START_S = 120
@@ -82,7 +82,8 @@ def _lay_out(
         commands = {"redis": [str(programs.redis()), str(places.run / "redis.conf")]}
     for name, service in SERVICES.items():
         own = {secret: value for secret, value in secrets.items() if secret in service.secrets}
-        commands[name] = [*(sandbox.prefix(bwrap, name, places) if bwrap else []), *python(name, name, own)]
+        jail = sandbox.prefix(bwrap, name, places, voice.files(settings, name)) if bwrap else []
+        commands[name] = [*jail, *python(name, name, own)]
     password = {"flower_password": home.made_once(places.home, "flower_password", random.token_urlsafe)}
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
 
@@ -127,7 +128,9 @@ def _say(line: str, file: TextIO = sys.stdout) -> None:
 
 def _read(folder: Path) -> tuple[Settings, dict[str, str], Skills]:
     settings = home.settings(folder)
-    return settings, home.secrets(folder, settings), library.skills(folder)
+    # These come first, so that no download comes before a complaint.
+    secrets, skills = home.secrets(folder, settings), library.skills(folder)
+    return voice.prepared(settings, folder), secrets, skills
 
 
 def up(folder: Path, *, sandboxed: bool) -> None:
