@@ -36,7 +36,9 @@ def _read(folder: Path) -> tuple[str, Skill]:
         raise ValueError(f"it has more than {MAX_FILES} text files")
     files = {"SKILL.md" if name.lower() == "skill.md" else name: _text(path) for name, path in names.items()}
     if not (head := FRONT.match(files.get("SKILL.md", ""))):
-        raise ValueError("it needs a SKILL.md that starts with its name and description between two --- lines")
+        raise ValueError(
+            "it needs a SKILL.md that starts with its name and description between two --- lines"
+        )
     front = Front.model_validate(yaml.safe_load(head[1]))
     agent = (front.metadata or {}).get("agent")
     return front.name, Skill.model_validate(
@@ -55,7 +57,13 @@ def skills(home: Path) -> Skills:
             try:
                 name, found[name] = _read(folder)
             except (ValueError, OSError, yaml.YAMLError, RecursionError) as error:
-                cause = problems(error) if isinstance(error, ValidationError) else " ".join(str(error).split())
-                cause = "a file is not UTF-8; save it again as UTF-8" if isinstance(error, UnicodeError) else cause
+                cause = (
+                    problems(error) if isinstance(error, ValidationError) else " ".join(str(error).split())
+                )
+                cause = (
+                    "a file is not UTF-8; save it again as UTF-8"
+                    if isinstance(error, UnicodeError)
+                    else cause
+                )
                 raise Refusal(f"The skill in {folder} cannot be read: {cause}") from None
     return Skills(found)

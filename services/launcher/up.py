@@ -49,7 +49,12 @@ def lock(folder: Path) -> Iterator[bool]:
 
 
 def _lay_out(
-    places: Places, settings: Settings, secrets: dict[str, str], skills: Skills, bwrap: Path | None, started: float
+    places: Places,
+    settings: Settings,
+    secrets: dict[str, str],
+    skills: Skills,
+    bwrap: Path | None,
+    started: float,
 ) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
     sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]

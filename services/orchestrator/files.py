@@ -31,7 +31,16 @@ class Files:
         """The same file from the same `origin` gets the same id. Nothing from the vault outlasts its run."""
         only_for = run.id if label.from_vault else None
         id = sha256(repr((run.owner, origin or run.id, file.name)).encode() + file.content).hexdigest()[:32]
-        row = (id, run.owner, time.time(), len(file.content), only_for, file.name, file.content_type, file.text)
+        row = (
+            id,
+            run.owner,
+            time.time(),
+            len(file.content),
+            only_for,
+            file.name,
+            file.content_type,
+            file.text,
+        )
         self._store.run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
         self._store.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, file.content)
         self._drop(
@@ -54,7 +63,9 @@ class Files:
         rows = [row for id in ids for row in self._store.all(sql, owner, id)]
         if len(rows) < len(ids):
             raise Refusal(f"A file is gone: it was too large to keep, or came over {KEPT_DAYS} days ago.")
-        return [File(name=r["name"], content_type=r["type"], content=r["content"], text=r["text"]) for r in rows]
+        return [
+            File(name=r["name"], content_type=r["type"], content=r["content"], text=r["text"]) for r in rows
+        ]
 
     def release(self, run: Run) -> None:
         self._drop("only_for = ? OR at < ?", run.id, time.time() - KEPT_DAYS * 86_400)

@@ -80,9 +80,15 @@ def _mail(parts: Parts, run: Run, head: Any, parsed: Any) -> JsonValue:
     """From the connector's part and the worker's. The worker cannot overwrite the connector's."""
     origin, attachments = f"{head['sender']} {head['date']} {head['ref'].get('message_id')}", []
     for part in parsed["attachments"]:
-        file = File(name=part["name"], content_type=part["content_type"], content=base64.b64decode(part["content"]))
-        attachments.append(attachment(parts, file.content and parts.files.put(run, file, PUBLIC, origin) or "", part))
-    mail: JsonValue = parsed | head | {"ref": head["ref"] | {"subject": parsed["subject"]}, "attachments": attachments}
+        file = File(
+            name=part["name"], content_type=part["content_type"], content=base64.b64decode(part["content"])
+        )
+        attachments.append(
+            attachment(parts, (file.content and parts.files.put(run, file, PUBLIC, origin)) or "", part)
+        )
+    mail: JsonValue = (
+        parsed | head | {"ref": head["ref"] | {"subject": parsed["subject"]}, "attachments": attachments}
+    )
     return mail
 
 

@@ -54,6 +54,8 @@ def manual(tools: Collection[str]) -> str:
         for record in RECORDS
     ]
     builtins = textwrap.fill(f"These need no import: {', '.join(sorted(BUILTINS, key=str.lower))}.", 108)
-    signatures = "\n".join(_signature(tool) for name, tool in TOOLS.items() if name in tools and not tool.internal)
+    signatures = "\n".join(
+        _signature(tool) for name, tool in TOOLS.items() if name in tools and not tool.internal
+    )
     language = files(__package__).joinpath("language.md").read_text(encoding="utf-8")
     return f"{language}\n{builtins}\n\n## Tools\n\n```text\n{signatures}\n\n" + "\n".join(records) + "\n```\n"

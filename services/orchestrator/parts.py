@@ -58,7 +58,9 @@ class Parts:
         if isinstance(to, Run) and to.routine:
             text, label = f"{to.heading}\n{text}", label | to.base
         text = text.encode(errors="replace").decode()
-        self.send("chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, files=[*files]), to.owner)
+        self.send(
+            "chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, files=[*files]), to.owner
+        )
 
     def end(self, run: Run) -> None:
         self.journal.end(run)

@@ -55,11 +55,15 @@ def transcript(history: list[Turn], turn: Turn, now: datetime, profile: dict[str
     for old in history:
         tag, text = ("your_plan", old.code) if old.code else ("your_answer", old.answer[:OLD_TURN_CHARS])
         parts.append(f"{_request(old, OLD_TURN_CHARS)}\n<{tag}>\n{text}\n</{tag}>")
-    parts.append(f"It is {now:%A, %Y-%m-%d %H:%M} ({now.tzinfo}). The request to deal with now:\n{_request(turn)}")
+    parts.append(
+        f"It is {now:%A, %Y-%m-%d %H:%M} ({now.tzinfo}). The request to deal with now:\n{_request(turn)}"
+    )
     return "\n\n".join(parts)
 
 
-async def ask(model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str]) -> Code | str:
+async def ask(
+    model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str]
+) -> Code | str:
     """A plan that passed the check, or an answer in words."""
 
     async def run_plan(code: str, reason: str = "") -> Code:

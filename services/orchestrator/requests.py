@@ -100,8 +100,7 @@ class Requests:
 
     def _on_look(self, run: Run, looked: Looked) -> None:
         if run.looks >= MAX_LOOKS:
-            self._parts.tell(run, "I kept looking without finishing, so I stopped. Try a simpler request."
-            )
+            self._parts.tell(run, "I kept looking without finishing, so I stopped. Try a simpler request.")
             return
         turn = Turn(words=run.turn.words, language=run.turn.language, looked=looked.text)
         again = Run(owner=run.owner, topic=run.topic, turn=turn, now=run.now, base=looked.label)
@@ -130,7 +129,10 @@ class Requests:
     async def _plan(self, run: Run) -> None:
         conversation = self._conversations.current(run.owner)
         conversation.base = run.base = conversation.base | run.base
-        run.conversation, run.vocabulary = conversation.id, conversation.vocabulary(self._parts.tools, run.turn)
+        run.conversation, run.vocabulary = (
+            conversation.id,
+            conversation.vocabulary(self._parts.tools, run.turn),
+        )
         answer: planner.Code | str | Refusal = "Got it. What shall I do with it?"
         if run.turn.words:
             now = run.now.astimezone(self._settings.timezone)

@@ -80,8 +80,7 @@ class Runs:
             steps = self._journal.steps(run)
             if not (run.routine or any(step.tool in ("say", "show") for step in steps)):
                 done = reports.done(steps)
-                self._parts.tell(run, f"Done: {done}." if done else "Nothing to do.", reports.label(steps)
-                )
+                self._parts.tell(run, f"Done: {done}." if done else "Nothing to do.", reports.label(steps))
             self._parts.end(run)
         note_stores()
 

@@ -47,7 +47,9 @@ class Books:
         """Exact sums, with monthly budgets."""
         period = tools.ExpenseList(since=query.since, before=query.before)
         rows = (row for row in self._rows if spending.matches(row, period))
-        return _lines([t.model_dump_json(exclude_none=True) for t in spending.totals(rows, query.by, self._budgets)])
+        return _lines(
+            [t.model_dump_json(exclude_none=True) for t in spending.totals(rows, query.by, self._budgets)]
+        )
 
     def add(self, expense: tools.ExpenseAdd) -> str:
         """Add an expense. A refund is negative."""
@@ -85,7 +87,9 @@ async def consult(job: Job, model: Model, settings: Settings) -> JsonValue:
         tools=[books.find, books.totals, books.add, books.change, books.delete, books.set_budget],
         model_settings={"max_tokens": 8192, "extra_headers": billed_to(job.run, job.owner)},
     )
-    facts = f"Today is {datetime.now(settings.timezone):%A, %Y-%m-%d}. The usual currency is {settings.currency}."
+    facts = (
+        f"Today is {datetime.now(settings.timezone):%A, %Y-%m-%d}. The usual currency is {settings.currency}."
+    )
     if left_out := job.args["left_out"]:
         facts += f" The oldest {left_out} expenses are beyond your reach: say so if it matters."
     with explained("The budget agent came to no answer. Ask something narrower."):

@@ -67,7 +67,9 @@ class Scripted:
             block["input"] = {"value": self.reader(task, data.removeprefix("<data>\n"))}
         else:
             last = _text(body["messages"][-1]["content"])
-            answer = self.agent(last) if role == "agent" else self.planner(last.rpartition("deal with now:")[2])
+            answer = (
+                self.agent(last) if role == "agent" else self.planner(last.rpartition("deal with now:")[2])
+            )
             if isinstance(answer, Words):
                 block = {"type": "text", "text": answer.text}
             elif isinstance(answer, tuple):

@@ -63,7 +63,9 @@ def _book(visit: Visit, rows: list[tuple[dict[str, Any], int | None]]) -> list[t
     for row, nth in rows:
         old = like(row)[nth - 1 :] if nth else [e for e in like(row) if e.data["run"] != visit.run.id]
         data = row | {"outside": not visit.label.trusted, "run": visit.run.id}
-        booked.append((old[0], False) if old else (shelf.add(row["date"], data, _kept(shelf, visit.label)), True))
+        booked.append(
+            (old[0], False) if old else (shelf.add(row["date"], data, _kept(shelf, visit.label)), True)
+        )
     _warn(visit, [entry for entry, new in booked if new])
     if not all(new for _, new in booked):
         visit.notify(REPEATED, visit.label)
@@ -125,7 +127,9 @@ def carry_out(visit: Visit, tool: tools.Tool) -> Answer:
         case tools.ExpenseTotals(since=since, before=before):
             entries, (limits, label) = within(shelf, since, before), budgets(visit)
             totals = spending.totals(map(_typed, entries), tool.by, limits)
-            return Answer(value=[t.model_dump(mode="json") for t in totals], label=label | shelf.label(entries))
+            return Answer(
+                value=[t.model_dump(mode="json") for t in totals], label=label | shelf.label(entries)
+            )
         case tools.ExpenseChange(entry=refs):
             changes = {name: v for name, v in tool.model_dump(mode="json", exclude={"entry"}).items() if v}
             for entry in shelf.find(refs):
