@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 from telegram import Message, MessageEntity
 from telegram.error import BadRequest, InvalidToken, TelegramError
 
 from ..core import inert
 from ..core.bots import NO_PREVIEWS, Telegram, patiently
-from ..core.labels import PUBLIC, UNKNOWN, Label, who
+from ..core.labels import LABEL, PUBLIC, UNKNOWN, Label, who
 from ..core.messages import Data, File, Reply
 from ..core.process import Context
 from . import markup
@@ -32,7 +32,6 @@ MIGRATIONS = [
     "ALTER TABLE sent ADD COLUMN bot INTEGER",  # another bot numbers its messages afresh
 ]
 
-LABEL = TypeAdapter(Label)
 log = logging.getLogger(__name__)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 
+from pydantic import TypeAdapter
+
 ANYONE = "anyone"  # as a writer, unknown outsiders; never a reader
 VAULT = "vault"  # writes vault files, and can read nothing
 VAULT_FILE = "the vault file "  # how its source begins
@@ -45,6 +47,7 @@ class Label:
         return replace(self, readers=self.readers or frozenset(), sources=self.sources | {place})
 
 
+LABEL = TypeAdapter(Label)  # for stores
 PUBLIC = Label(frozenset(), None)
 PRIVATE = Label(frozenset(), frozenset())
 OUTSIDE = Label(frozenset({ANYONE}), frozenset())

@@ -9,7 +9,7 @@ from .conversations import Turn
 from .journal import Run
 from .parts import Parts
 from .plan.program import Vocabulary
-from .records import reminders, todos
+from .records import reminders
 from .records.shelves import Entry
 from .runs import Runs
 
@@ -17,8 +17,10 @@ LATE_S = 120
 LONGEST_SLEEP_S = 60  # the machine may be suspended, or its clock be set
 
 
-def _fire(parts: Parts, runs: Runs, owner: int, entry: Entry, now: datetime) -> None:
+def _fire(parts: Parts, owner: int, entry: Entry, now: datetime) -> Run | None:
+    """Gives a routine's run, which has yet to begin."""
     data, zone = entry.data, parts.settings.timezone
+    reminders.advance(parts.shelf(owner, "reminder"), entry, now, zone)
     late = now - datetime.fromisoformat(entry.key) > timedelta(seconds=LATE_S)
     heading = f"⏰ {data['text']}" + f" (late: it was due {reminders.when(entry, zone)})" * late
     if "code" not in data:
@@ -37,9 +39,8 @@ def _fire(parts: Parts, runs: Runs, owner: int, entry: Entry, now: datetime) -> 
             heading=heading,
         )
         parts.journal.save(run)
-        if "todo." in data["code"]:
-            todos.may_change(parts.visit(run))
-        runs.advance(run)
+        return run
+    return None
 
 
 def tick(parts: Parts, runs: Runs, now: datetime) -> float:
@@ -49,10 +50,11 @@ def tick(parts: Parts, runs: Runs, now: datetime) -> float:
         shelf = parts.shelf(owner, "reminder")
         for entry in shelf.between(high=reminders.key(now + timedelta(seconds=LONGEST_SLEEP_S + 1))):
             if (wait := (datetime.fromisoformat(entry.key) - now).total_seconds()) <= 0:
-                # Apart from the firing, so that a routine that breaks the process does so once, not for ever.
-                reminders.advance(shelf, entry, now, parts.settings.timezone)
                 with parts.store.transaction():
-                    _fire(parts, runs, owner, entry, now)
+                    run = _fire(parts, owner, entry, now)
+                if run:  # apart, so that a routine that breaks the process does so once, not for ever
+                    with parts.store.transaction():
+                        runs.begin(run)
             sleep = min(sleep, max(wait, 0))
     return sleep
 

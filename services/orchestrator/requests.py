@@ -17,7 +17,7 @@ from .intake import ATTACHMENTS
 from .journal import Run
 from .parts import Parts
 from .plan.program import prepare
-from .records import listings, memory, todos
+from .records import listings, memory
 from .runs import BROKEN, Runs
 
 MAX_LOOKS = 3
@@ -38,11 +38,12 @@ class Requests:
         """Planner calls die with the process. Everything else is a message, which will come again."""
         for owner in self._settings.telegram.owners:
             for run in self._journal.active(owner):
-                following = [step for step in self._journal.steps(run) if step.expects == "planner"]
+                steps = self._journal.steps(run)
+                following = [step for step in steps if step.expects == "planner"]
                 if run.state == "planning" or following:
                     run.state, run.restarts = "running" if following else "queued", run.restarts + 1
                     self._journal.save(run)
-                if run.restarts > MAX_RESTARTS:
+                if run.restarts > MAX_RESTARTS or (run.routine and not steps):  # it died as it began
                     self.runs.stop(run, BROKEN)
                 elif following and (act := following[0].act):
                     self._start_follow(run, following[0].key, str(act.args["text"]))
@@ -166,10 +167,7 @@ class Requests:
         stale |= {CHOICES} if "show" in plan.tools else set()
         self._conversations.keep(conversation.id, run.n, dict.fromkeys(stale))
         self._conversations.add(conversation, run.turn)
-        if plan.tools & {"todo.add", "todo.done", "follow"}:
-            todos.may_change(self._parts.visit(run))
-        self._journal.save(run)
-        self.runs.advance(run)
+        self.runs.begin(run)
 
     def _start_follow(self, run: Run, key: str, text: str) -> None:
         self._parts.spawn(

@@ -1,27 +1,43 @@
-from ..core.messages import Output, Parse, Question
+from pydantic import JsonValue
+
+from ..core.messages import File, Job, Output, Parse, Question
 from ..core.models import model
 from ..core.process import Context, serve
 from ..core.settings import Refusal
-from . import parsing, reader
+from ..core.tools import Budget, Compute
+from . import budget, compute, jobs, parsing, reader
+
+Work = Question | Parse | Job
 
 
 async def start(context: Context) -> None:
-    worker = model(context.boot, "worker")
+    boot, worker = context.boot, model(context.boot, "worker")
 
-    def fail(job: Question | Parse, error: str = "The worker failed three times.") -> None:
+    def fail(job: Work, error: str = "The worker failed three times.") -> None:
         context.post.send("orchestrator", Output(run=job.run, step=job.step, error=error))
 
-    async def work(job: Question | Parse) -> None:
+    async def outcome(job: Work) -> tuple[JsonValue, File | None]:
+        match job:
+            case Question():
+                return await reader.answer(job, worker), None
+            case Parse():
+                return await parsing.parse(job, worker, boot), None
+            case Job(tool=Compute.id):
+                return await compute.solve(job, worker, boot), None
+            case Job(tool=Budget.id):
+                return await budget.consult(job, worker, boot.settings), None
+        return await jobs.carry_out(job, worker, boot.settings)
+
+    async def work(job: Work) -> None:
         try:
-            value = await (
-                reader.answer(job, worker) if isinstance(job, Question) else parsing.parse(job, worker)
-            )
-            context.post.send("orchestrator", Output(run=job.run, step=job.step, value=value))
+            value, file = await outcome(job)
+            context.post.send("orchestrator", Output(run=job.run, step=job.step, value=value, file=file))
         except Refusal as refusal:
             fail(job, str(refusal))
 
     context.post.on(Question, work, fail)
     context.post.on(Parse, work, fail)
+    context.post.on(Job, work, fail)
 
 
 if __name__ == "__main__":

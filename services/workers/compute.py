@@ -34,7 +34,7 @@ async def solve(job: Job, model: Model, boot: Boot) -> JsonValue:
     inputs = unpack(job.args["data"], [await jobs.data(file) for file in job.files])
     errors: list[str] = []
 
-    async def run_code(code: str) -> Any:
+    async def run_code(code: str) -> list[JsonValue]:
         """Run the code. If it fails, you get the error."""
         try:
             return [await monty.run(code, inputs, boot.settings)]
@@ -50,10 +50,11 @@ async def solve(job: Job, model: Model, boot: Boot) -> JsonValue:
             raise ModelRetry(str(refusal)) from None
 
     skills = boot.skills.listing("code")
+    output: ToolOutput[list[JsonValue]] = ToolOutput(run_code, name="run_code")
     agent = Agent(
         model,
         instructions=INSTRUCTIONS + f"\n\nSkills:\n{skills}" * bool(skills),
-        output_type=ToolOutput(run_code, name="run_code"),
+        output_type=output,
         tools=[skill] if skills else [],
         retries=RETRIES,
         model_settings={"max_tokens": 8192, "extra_headers": billed_to(job.run, job.owner)},
@@ -65,5 +66,4 @@ async def solve(job: Job, model: Model, boot: Boot) -> JsonValue:
             result = await agent.run(prompt, usage_limits=AGENT_LIMITS)
     except Refusal as refusal:
         raise Refusal(" ".join([str(refusal), *errors[-1:]])) from None
-    value: JsonValue = result.output[0]
-    return value
+    return result.output[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, cast
+from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 from pydantic_ai.models import Model
@@ -22,6 +23,12 @@ async def _read(what: str, how: Callable[..., object], file: File, *args: object
         return await isolated(how, file, *args)
     except Refusal as refusal:
         raise Refusal(f"That {what} could not be read: {refusal}.") from None
+
+
+def _events(file: File, zone: ZoneInfo) -> object:
+    from ..core import events
+
+    return events.read(file.content, zone)
 
 
 async def _make(name: str, content_type: str, text: str, how: Callable[..., bytes], *args: object) -> File:
@@ -58,6 +65,8 @@ async def carry_out(job: Job, model: Model, settings: Settings) -> tuple[JsonVal
             return await invoices.read(sources, job, model, settings.currency), None
         case "read_statement", [file, *_]:
             return await _read("statement", statements.read, file, args.get("order"), settings.currency), None
+        case "read_events", [file, *_]:
+            return await _read("calendar", _events, file, settings.timezone), None
         case "chart", _:
             return None, await _chart(args["title"], args["values"])
         case "expense.export", _ if args["format"] in EXPORTS:

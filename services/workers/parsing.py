@@ -8,8 +8,8 @@ from pydantic import BaseModel, JsonValue
 from pydantic_ai.models import Model
 
 from ..core.messages import File, Parse
-from ..core.settings import Refusal
-from . import formats, pictures, reader
+from ..core.settings import Boot, Refusal
+from . import formats, pictures, reader, voice
 from .child import FAILED, isolated
 from .kinds import kind_of
 
@@ -42,6 +42,13 @@ async def _document(file: File, job: Parse, model: Model) -> Any:
     return read | {"text": formats.tidy(f"{read['text'].removeprefix(formats.PICTURE)}\n\n{more}")}
 
 
+async def _sound(file: File, boot: Boot) -> Any:
+    try:
+        return {"name": file.name, "text": formats.tidy(await voice.transcribe(file, boot))}
+    except Refusal as refusal:
+        return {"name": file.name, "text": formats.unreadable(str(refusal)), "error": str(refusal)}
+
+
 async def _letter(file: File) -> Any:
     for attachments in (True, False):
         with suppress(Refusal):
@@ -52,7 +59,13 @@ async def _letter(file: File) -> Any:
     return {"subject": "", "body": formats.unreadable(FAILED), "attachments": []}
 
 
-async def parse(job: Parse, model: Model) -> list[JsonValue]:
+async def parse(job: Parse, model: Model, boot: Boot) -> list[JsonValue]:
     """A file with a name gives an attachment's fields. One without is a mail, and gives a mail's."""
-    reads = (_document(file, job, model) if file.name else _letter(file) for file in job.files)
-    return list(await asyncio.gather(*reads))
+
+    async def read(file: File) -> Any:
+        if not file.name:
+            return await _letter(file)
+        sound = file.content_type.startswith("audio/")
+        return await (_sound(file, boot) if sound else _document(file, job, model))
+
+    return list(await asyncio.gather(*map(read, job.files)))

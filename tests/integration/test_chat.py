@@ -341,7 +341,8 @@ def test_after_a_429_on_the_second_part_each_part_arrives_once(chat, monkeypatch
 
     async def until_over(seconds):
         if seconds < 1:
-            return await sleep(seconds)
+            await sleep(seconds)
+            return
         waits.append(seconds)
         while not over:
             await sleep(0.01)

@@ -18,7 +18,7 @@ TEXT = "Grüße, 5 €\nFriday"
 
 
 def parse(*files, model=None):
-    return asyncio.run(parsing.parse(Parse(run="r", step="s", owner=1, files=list(files)), model))
+    return asyncio.run(parsing.parse(Parse(run="r", step="s", owner=1, files=list(files)), model, None))
 
 
 def shown(content, name="a.png"):
@@ -156,7 +156,8 @@ def test_code_gets_a_table_as_rows(given):
 
 
 def test_code_gets_all_of_a_text_or_none():
-    assert formats.data(file("a.txt", long := "x" * 200_000)) == long
+    long = "x" * 200_000
+    assert formats.data(file("a.txt", long)) == long
     for given, cause in [(file("a.txt", long * 26), "more than 5 MB"), (file("a.png", picture()), "picture")]:
         with pytest.raises(Refusal, match=cause):
             formats.data(given)

@@ -7,7 +7,8 @@ from pratique.core.tools.money import Invoice
 from world import needs_shared
 
 SELLER, BUYER = "DE89370400440532013000", "DE02120300000000202051"
-UBL = f"""<Invoice xmlns="urn:ubl" xmlns:b="urn:basic"><b:ID>7</b:ID><b:IssueDate>2026-03-01+01:00</b:IssueDate>
+UBL = f"""<Invoice xmlns="urn:ubl" xmlns:b="urn:basic"><b:ID>7</b:ID>
+<b:IssueDate>2026-03-01+01:00</b:IssueDate>
 <InvoiceTypeCode>380</InvoiceTypeCode><DocumentCurrencyCode>EUR</DocumentCurrencyCode>
 <AccountingSupplierParty><Party><PartyName><Name>Müller</Name></PartyName></Party></AccountingSupplierParty>
 <PaymentMeans><PaymentMeansCode>58</PaymentMeansCode>

@@ -95,5 +95,5 @@ def test_a_mail_that_breaks_the_parser_is_marked_and_the_next_is_read():
     files = [File(name="", content_type="message/rfc822", content=mail) for mail in (deep, letter(ALICE))]
     assert [
         mail["body"]
-        for mail in asyncio.run(parsing.parse(Parse(run="r", step="s", owner=1, files=files), None))
+        for mail in asyncio.run(parsing.parse(Parse(run="r", step="s", owner=1, files=files), None, None))
     ] == [formats.unreadable(child.FAILED), "Hello."]

@@ -44,14 +44,19 @@ def test_samples(name, values):
     "text",
     [
         "Date,Payee,Amount / 2026-03-13,Café,-1234.5 / 2026-03-14,Ann,20",
-        'Account,123 /  / DATE , desc , AMOUNT / 3/13/26,Café,"(1,234.50)" / ,, / 3/14/26,Ann,20 / Total,,-1214.5',
-        "sep=; / Buchungstag;Empfaenger/Auftraggeber;Umsatz; / 13.03.26;Café;1.234,50;S / 14.03.26;Ann;20,00;H",
-        "Datum;Zahlungspflichtige*r;Empfänger*in;Betrag (€) / 13.3.2026;Me;Café;1234,50- / 14.3.2026;Ann;Me;20,-",
+        'Account,123 /  / DATE , desc , AMOUNT / 3/13/26,Café,"(1,234.50)" / ,, / 3/14/26,Ann,20'
+        " / Total,,-1214.5",
+        "sep=; / Buchungstag;Empfaenger/Auftraggeber;Umsatz; / 13.03.26;Café;1.234,50;S"
+        " / 14.03.26;Ann;20,00;H",
+        "Datum;Zahlungspflichtige*r;Empfänger*in;Betrag (€) / 13.3.2026;Me;Café;1234,50-"
+        " / 14.3.2026;Ann;Me;20,-",
         "Datum;Naam;Af Bij;Bedrag (EUR) / 20260313;Café;Af;1234,50 / 20260314;Ann;Bij;20,00",
         "Date\tLibellé\tDébit\tCrédit / 13 mars 2026\tCafé\t-1\u202f234,50\t / 14 mars 2026\tAnn\t-\t+20,00",
-        "Fecha valor|Fecha|Concepto|Importe / 1/4/26|13/03/2026|Café|−1'234.50 € / 1/4/26|14/03/2026|Ann|20 €",
+        "Fecha valor|Fecha|Concepto|Importe / 1/4/26|13/03/2026|Café|−1'234.50 €"
+        " / 1/4/26|14/03/2026|Ann|20 €",
         "Date,Details,Amount / 13-Mar-2026,Café,1234.50 / 14-Mar-2026,Ann,20.00 CR",
-        "Date,Details,Paid out,Paid in / 12 Mar 26,Opening balance,,5 / 13 Mar 26,Café,1234.5, / 14 Mar 26,Ann,,20",
+        "Date,Details,Paid out,Paid in / 12 Mar 26,Opening balance,,5 / 13 Mar 26,Café,1234.5,"
+        " / 14 Mar 26,Ann,,20",
         "Date,Name,Amount,State / 46094,Café,-1234.5,ok / 46094,Shop,-3,Pending / 46095,Ann,20,ok",
         "Date,Name,Amount / 2026-03-13,Café,-1234.5 / Date,Name,Amount / 2026-03-14 10:00:00,Ann,20",
         "Date,Name,Gross,Fee,Net / 2026-03-13,Café,-1234.5,0,-1234.5 / 2026-03-14,Ann,21,-1,20",

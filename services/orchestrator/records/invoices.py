@@ -28,12 +28,12 @@ def _warnings(invoice: Invoice, ibans: list[str], seen: list[Entry], vouched: li
             break
     # A later invoice does not make its account known, or the second forgery would pass.
     known = vouched or next((old.data["ibans"] for old in seen if old.data["ibans"]), [])
-    if known and (strange := [iban for iban in ibans if iban not in known][:1]):
-        if not (vouched and invoice.iban in vouched):  # a contact holds only one of a seller's accounts
-            yield (
-                f"The IBAN has changed from {known[0]} to {strange[0]}. Ask the seller, on a number that you "
-                "already have. If it is right, tell me to save it in their contact."
-            )
+    strange = [iban for iban in ibans if iban not in known]
+    if known and strange and invoice.iban not in vouched:  # a contact holds only one of a seller's accounts
+        yield (
+            f"The IBAN has changed from {known[0]} to {strange[0]}. Ask the seller, on a number that you "
+            "already have. If it is right, tell me to save it in their contact."
+        )
 
 
 def note(visit: Visit, invoice: Invoice, ibans: list[str], warnings: list[str], file: str) -> None:

@@ -17,7 +17,8 @@ def _todo(entry: Entry) -> str:
 def listing(name: str, shelf: Callable[[str], Shelf], zone: ZoneInfo) -> tuple[str, Label]:
     def reminder(entry: Entry) -> str:
         repeats = f" (repeats: {entry.data['cron']})" * bool(entry.data["cron"])
-        return f"{reminders.when(entry, zone)} {'routine: ' * ('code' in entry.data)}{entry.data['text']}{repeats}"
+        kind = "routine: " * ("code" in entry.data)
+        return f"{reminders.when(entry, zone)} {kind}{entry.data['text']}{repeats}"
 
     sections: dict[str, tuple[list[Entry], Callable[[Entry], str]]]
     if name == "todos":

@@ -8,6 +8,7 @@ from cronsim import CronSim
 from pydantic import JsonValue
 
 from ...core import tools
+from ...core.labels import LABEL
 from ...core.messages import NOTHING, Answer
 from ...core.settings import Refusal
 from .shelves import Entry, Shelf, Visit
@@ -62,7 +63,7 @@ def _add(visit: Visit, tool: tools.ReminderAdd | tools.RoutineCreate) -> Entry:
     data: dict[str, JsonValue] = {"cron": tool.cron, "topic": run.topic}
     if isinstance(tool, tools.RoutineCreate):
         # Its plan runs under the label that it was written under: keeping it makes its literals no secret.
-        base = run.model_copy(update={"base": visit.label}).model_dump(mode="json")["base"]
+        base = LABEL.dump_python(visit.label, mode="json")
         data |= {"text": tool.name, "code": tool.code, "request": run.turn.words, "base": base}
     else:
         data["text"] = tool.text

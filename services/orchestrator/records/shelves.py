@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import JsonValue
 
-from ...core.labels import OUTSIDE, PRIVATE, Label, join
+from ...core.labels import LABEL, OUTSIDE, PRIVATE, Label, join
 from ...core.messages import Answer
 from ...core.settings import Settings
 from ...core.store import Store
@@ -26,8 +26,7 @@ PLACES = {name: f"your {name}s" for name in ("todo", "contact", "reminder", "exp
 PLACES |= {"memory": "your memory", "budget": PLACES["expense"]}
 LAST_KEY = "\U0010ffff"
 
-_LABEL = TypeAdapter(Label)
-_load = lru_cache(maxsize=1024)(_LABEL.validate_json)
+_load = lru_cache(maxsize=1024)(LABEL.validate_json)
 
 
 @dataclass
@@ -74,7 +73,7 @@ class Shelf:
             "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
             " SET key = excluded.key, data = excluded.data, label = excluded.label",
             *(entry.id, self.owner, self.name, entry.key, json.dumps(entry.data)),
-            _LABEL.dump_json(entry.label).decode(),
+            LABEL.dump_json(entry.label).decode(),
         )
 
     def remove(self, entries: Iterable[Entry]) -> None:
