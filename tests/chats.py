@@ -108,7 +108,7 @@ class Chat(System):
         self._await(receive())
 
     def reply(self, text, label=PUBLIC, owner=OWNER, **more):
-        self.tell(Reply(owner=owner, text=text, label=label, **more))
+        self.tell(Reply(owner=owner, text=text, label=label, **{"markup": True} | more))
 
     def shown(self, text, label=PUBLIC, **more):
         """The first message that a reply gives."""
@@ -127,7 +127,7 @@ class Chat(System):
 
     def check(self):
         """What must hold after every test."""
-        assert self.crashes == []
+        assert not self.crashes, repr(self.crashes)
         for method, args in self.bot.calls:
             assert "parse_mode" not in args
             assert "text" not in args or args["link_preview_options"]["is_disabled"]

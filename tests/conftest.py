@@ -1,3 +1,4 @@
+import dav_server
 import dovecot
 import pytest
 from world import System
@@ -21,11 +22,18 @@ def inbox(imap):
 
 
 @pytest.fixture(scope="session")
-def system(imap, tmp_path_factory):
+def dav():
+    with dav_server.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def system(imap, dav, tmp_path_factory):
     """Shared by all tests that leave it running. Each is a different owner."""
     with System(tmp_path_factory.mktemp("home")) as system:
         if imap:
             system.config["mail"]["imap_url"] = imap.url
+        dav.serve(system)
         system.up()
         yield system
 

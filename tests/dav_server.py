@@ -22,7 +22,6 @@ htpasswd_encryption = plain
 delay = 0
 [storage]
 filesystem_folder = {0}/data
-_filesystem_fsync = False
 [logging]
 level = critical
 [headers]

@@ -19,6 +19,18 @@ from world import SHARED
 
 SAMPLES = SHARED / "samples"
 SETTINGS = Settings.model_validate({"telegram": {"owners": [1]}})
+SELLER, BUYER = "DE89370400440532013000", "DE02120300000000202051"
+UBL = f"""<Invoice xmlns="urn:ubl" xmlns:b="urn:basic"><b:ID>7</b:ID>
+<b:IssueDate>2026-03-01+01:00</b:IssueDate>
+<InvoiceTypeCode>380</InvoiceTypeCode><DocumentCurrencyCode>EUR</DocumentCurrencyCode>
+<AccountingSupplierParty><Party><PartyName><Name>Müller</Name></PartyName></Party></AccountingSupplierParty>
+<PaymentMeans><PaymentMeansCode>58</PaymentMeansCode>
+<PayeeFinancialAccount><ID>{SELLER}</ID></PayeeFinancialAccount></PaymentMeans>
+<TaxTotal><TaxAmount currencyID="EUR">19</TaxAmount></TaxTotal>
+<TaxTotal><TaxAmount currencyID="SEK">210</TaxAmount></TaxTotal>
+<LegalMonetaryTotal><LineExtensionAmount>100</LineExtensionAmount><TaxExclusiveAmount>100.0</TaxExclusiveAmount>
+<TaxInclusiveAmount>119</TaxInclusiveAmount><PrepaidAmount>20</PrepaidAmount><PayableAmount>99</PayableAmount>
+</LegalMonetaryTotal><InvoiceLine><LineExtensionAmount>100.00</LineExtensionAmount></InvoiceLine></Invoice>"""
 
 
 def expected(folder):

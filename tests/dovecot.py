@@ -75,8 +75,8 @@ class Dovecot:
     def hold(self, *mails):
         """Make these the whole inbox, oldest first."""
         with self.session() as client:
-            client.delete("Drafts")
-            client.delete("Sent")
+            for folder in ("Drafts", "Sent", "Archive", "Trash"):
+                client.delete(folder)
             if client.search(None, "ALL")[1][0]:
                 client.store("1:*", "+FLAGS", "\\Deleted")
                 client.expunge()

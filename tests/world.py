@@ -15,7 +15,7 @@ from pratique.launcher.demo.stage import ADDRESS, AUTHSERV_ID, Stage, until
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
-OWNERS = range(100, 200)
+OWNERS = range(100, 300)
 WAITING = "Waiting for your approval."
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
 
@@ -53,7 +53,7 @@ class System(Stage):
     def owner(self):
         self.script.clear()
         self.mailbox.sent.clear()
-        self.model.reader = lambda _, data: data
+        self.model.planner, self.model.reader = self._plan, lambda _, data: data
         self.model.delay_s = {"planner": 0, "reader": 0}
         for requests in self.model.requests.values():
             requests.clear()
@@ -126,6 +126,25 @@ class Owner:
         updates = [{"message": self.telegram.message(self.id, **message)} for message in messages]
         self.telegram.deliver(self.telegram.chat, *updates)
         return self.hear()
+
+    def attach(self, name, content, *plans, words="Do it."):
+        self.system.script += plans
+        content = content.encode() if isinstance(content, str) else content
+        self.telegram.post(
+            self.telegram.chat, self.id, self.telegram.document(name, content) | {"caption": words}
+        )
+        return self.hear()
+
+    def file(self):
+        """The content of the next message, which is a photo or a document."""
+        self.hear()
+        return self.telegram.files[(self.last.get("document") or self.last["photo"][-1])["file_id"]]
+
+    def approve(self, answer):
+        """The card's text. The run goes on."""
+        assert answer == WAITING
+        self.tap(card := self.card(), "Approve")
+        return card["text"]
 
     def tap(self, card, button):
         self.telegram.tap(self.id, card, button)

@@ -13,15 +13,15 @@ COMMANDS = {
 }
 # Each with the section of config.toml that it needs, if any.
 ABILITIES = [
-    ("mail", "**Mail**: Summarise my unread mail and add the action items to my todos"),
-    ("calendar", "**Calendar**: When am I free on Thursday?"),
-    ("", "**Files**: send a PDF, a photo or a spreadsheet, or forward a message, and ask about it"),
-    ("", "**Invoices and statements**: send one, with: Add this to my expenses"),
-    ("", "**Expenses and budgets**: I spent 12.50 on lunch. How is my food budget?"),
-    ("", "**Reminders**: Remind me in 2 hours to call Ann"),
-    ("", "**Routines**: Send me a morning briefing at 7 on weekdays"),
-    ("", "**Memory and contacts**: Remember that my accountant is Ann, at `ann@example.com`"),
-    ("voice", "**Voice**: say any of this in a voice note"),
+    ("mail", "Mail: Summarise my unread mail and add the action items to my todos"),
+    ("calendar", "Calendar: When am I free on Thursday?"),
+    ("", "Files: send a PDF, a photo or a spreadsheet, or forward a message, and ask about it"),
+    ("", "Invoices and statements: send one, with: Add this to my expenses"),
+    ("", "Expenses and budgets: I spent 12.50 on lunch. How is my food budget?"),
+    ("", "Reminders: Remind me in 2 hours to call Ann"),
+    ("", "Routines: Send me a morning briefing at 7 on weekdays"),
+    ("", "Memory and contacts: Remember that my accountant is Ann, at ann@example.com"),
+    ("voice", "Voice: say any of this in a voice note"),
 ]
 
 

@@ -50,7 +50,8 @@ def parts(reply: Reply) -> Iterator[Part]:
     topic, label, foreign = reply.topic, reply.label, not reply.label.trusted
     source = inert.stripped(f"— shaped by {who(label.writers)}") if foreign else ""
     if (text := (inert.stripped(reply.text) if foreign else reply.text).strip()) or not reply.files:
-        text, styles = markup.parsed(text or "(empty)")
+        text = text or "(empty)"
+        text, styles = markup.parsed(text) if reply.markup else (text, [""] * len(text))
         ending = f"\n\n{source}" if foreign else ""  # added now, so that no markup reaches into it
         for piece, spans in inert.styled(text + ending, styles + [""] * len(ending), inert=foreign):
             yield Part(topic=topic, label=label, text=piece, spans=spans)

@@ -86,6 +86,7 @@ class Reply(Addressed):
     text: str  # may be empty if there are files
     label: Label
     files: list[File] = Field(default_factory=list)
+    markup: bool = False  # a model chose the wording, so **bold** and `code` are meant as such
 
 
 class Progress(Addressed):

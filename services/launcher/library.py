@@ -39,7 +39,7 @@ def _read(folder: Path) -> tuple[str, Skill]:
         raise ValueError(
             "it needs a SKILL.md that starts with its name and description between two --- lines"
         )
-    front = Front.model_validate(yaml.safe_load(head[1]))
+    front = Front.model_validate(yaml.safe_load(head[0][: head.end(1)]))  # from the top, for line numbers
     agent = (front.metadata or {}).get("agent")
     return front.name, Skill.model_validate(
         {

@@ -110,7 +110,8 @@ class Replay:
             step.expects, step.act = "planner", call
             self._follow(run, step.key, args["text"])
         elif tool is tools.Say:
-            parts.tell(run, args["text"], call.label(), parts.files.get(run.owner, call.files))
+            files = parts.files.get(run.owner, call.files)
+            parts.tell(run, args["text"], call.label(), files=files, markup=True)
             step.answer = NOTHING
         elif tool is tools.Show:
             parts.tell(run, args["items"]["text"], call.label())

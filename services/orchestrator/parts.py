@@ -1,12 +1,12 @@
 """What every part of the orchestrator works with: its stores, and the ways out."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from hashlib import sha256
 from typing import Any
 
 from ..core.labels import PUBLIC, Label
-from ..core.messages import Addressed, Answer, Call, File, Message, Reply
+from ..core.messages import Addressed, Answer, Call, Message, Reply
 from ..core.settings import Boot
 from ..core.store import Store
 from ..core.tools import TOOLS
@@ -54,13 +54,12 @@ class Parts:
             self.rescheduled.set()
         return records.carry_out(self.visit(run, call.label()), call)
 
-    def tell(self, to: Run | Addressed, text: str, label: Label = PUBLIC, files: Sequence[File] = ()) -> None:
+    def tell(self, to: Run | Addressed, text: str, label: Label = PUBLIC, **more: Any) -> None:
+        """`more` are further fields of the Reply."""
         if isinstance(to, Run) and to.routine:
             text, label = f"{to.heading}\n{text}", label | to.base
         text = text.encode(errors="replace").decode()
-        self.send(
-            "chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, files=[*files]), to.owner
-        )
+        self.send("chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, **more), to.owner)
 
     def end(self, run: Run) -> None:
         self.journal.end(run)

@@ -151,7 +151,7 @@ class Requests:
         if not isinstance(answer, planner.Code):
             run.turn.answer = str(answer)
             self._conversations.add(conversation, run.turn)
-            self._parts.tell(run, str(answer), run.base)
+            self._parts.tell(run, str(answer), run.base, markup=True)
             self._parts.end(run)
             return
         plan = prepare(answer.text, run.vocabulary)

@@ -1,11 +1,11 @@
-"""Files and mail to text. For a child only, except `unreadable` and `tidy`."""
+"""Files and mail to text. For a child only, except `unreadable`, `failed` and `tidy`."""
 
 import base64
 import codecs
 from collections.abc import Iterator
 from email import message_from_bytes, policy
 from email.message import EmailMessage
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from ..core.messages import File
 from ..core.settings import Refusal
@@ -24,6 +24,7 @@ class Document(TypedDict):
     name: str
     text: str
     whole: bool  # the file holds nothing that `text` lacks, so the gate may judge it by its text
+    error: NotRequired[str]  # why it could not be read
 
 
 class Attachment(Document):
@@ -39,6 +40,11 @@ class Letter(TypedDict):
 
 def unreadable(cause: str) -> str:
     return f"[unreadable: {cause}]"
+
+
+def failed(file: File, refusal: Refusal) -> Document:
+    cause = tidy(str(refusal))
+    return {"name": tidy(file.name[:255]), "text": unreadable(cause), "whole": False, "error": cause}
 
 
 def tidy(text: str, limit: int = MAX_TEXT_CHARS) -> str:
@@ -81,7 +87,7 @@ def document(file: File, charset: str | None = None, depth: int = 0) -> Document
         # Any other kind can hold what its text lacks: a link's target, a formula, a drawing.
         whole = kind_of(file) in ("text", "xml") and len(text) <= MAX_TEXT_CHARS
     except Refusal as refusal:
-        text, whole = unreadable(str(refusal)), False
+        return failed(file, refusal)
     return {"name": tidy(file.name[:255]), "text": tidy(text), "whole": whole}
 
 

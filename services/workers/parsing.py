@@ -25,11 +25,13 @@ class Transcript(BaseModel):
 
 
 async def _document(file: File, job: Parse, model: Model) -> Any:
-    read: Any = {"name": file.name, "text": "", "whole": False}
     try:
         read = await isolated(formats.document, file)
-        if kind_of(file) not in ("picture", "pdf") or read["text"].startswith("[unreadable"):
-            return read
+    except Refusal as refusal:
+        return formats.failed(file, refusal)
+    if kind_of(file) not in ("picture", "pdf") or "error" in read:
+        return read
+    try:
         shown = await isolated(pictures.of, file)
         if not shown["jpegs"]:
             return read
@@ -38,7 +40,7 @@ async def _document(file: File, job: Parse, model: Model) -> Any:
         if shown["left_out"]:
             more += f"\n[{shown['left_out']} more scanned pages were not read; send them separately]"
     except Refusal as refusal:
-        more = formats.unreadable(str(refusal))
+        more, read["error"] = formats.unreadable(str(refusal)), str(refusal)
     return read | {"text": formats.tidy(f"{read['text'].removeprefix(formats.PICTURE)}\n\n{more}")}
 
 
@@ -46,7 +48,7 @@ async def _sound(file: File, boot: Boot) -> Any:
     try:
         return {"name": file.name, "text": formats.tidy(await voice.transcribe(file, boot))}
     except Refusal as refusal:
-        return {"name": file.name, "text": formats.unreadable(str(refusal)), "error": str(refusal)}
+        return formats.failed(file, refusal)
 
 
 async def _letter(file: File) -> Any:

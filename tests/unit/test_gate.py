@@ -5,7 +5,7 @@ from plans import SECRET, by
 from pratique.backchannel import gate
 from pratique.backchannel.bait import bait
 from pratique.core.labels import PUBLIC, UNKNOWN, Label
-from pratique.core.messages import Act, Call
+from pratique.core.messages import Act, Call, File
 from pratique.core.tools import TOOLS, Kind, Tool
 
 ALICE, BOB, EVE, ME = "alice@a.example", "bob@b.example", "eve@e.example", "me@example.com"
@@ -22,13 +22,14 @@ def asks(
     request="",
     record=(),
     standing=None,
+    files=(),
     **args,
 ):
     """The rules that ask. Each argument is `(value, label)`."""
     labels = {name: label for name, (_, label) in args.items() if label}
     values = {name: value for name, (value, _) in args.items()}
     call = Call(tool=tool, args=values, labels=labels, control=control, seen=seen, followed=followed)
-    act = Act(run="r", step="s", owner=1, request=request, call=call, record=frozenset(record))
+    act = Act(run="r", step="s", owner=1, request=request, call=call, record=frozenset(record), files=files)
     reasons = gate.reasons(act, mode, frozenset({f"mail:{ME}"}), standing or {})
     return [reason.split(":")[0] for reason in reasons]
 
@@ -52,6 +53,11 @@ def test_secrecy_asks_unless_the_audience_can_read_it_all_or_the_release_is_safe
     assert send(BOB, SECRET) == send(BOB, by(EVE)) == send(BOB, by(EVE, ALICE) | by(ALICE, EVE)) == []
     assert send(BOB, by(EVE) | SECRET) == send(BOB, by(EVE) | by(ALICE)) == ["Secrecy"]
     assert send(BOB, by(EVE), control=SECRET) == send(BOB, WEB | SECRET) == ["Secrecy"]
+
+
+def test_an_address_from_the_owners_records_does_not_spoil_a_safe_release():
+    assert send(BOB, by(EVE), via=SECRET) == []
+    assert send(BOB, by(EVE) | SECRET, via=SECRET) == ["Secrecy"]
 
 
 def test_a_standing_reader_may_read_the_granted_sources_and_no_more():
@@ -121,6 +127,21 @@ def test_bait_asks_where_an_outsider_wrote_it_for_a_third_party(text):
     assert send(BOB, text=text) == send(EVE, by(EVE), text=text) == []
     assert send(BOB, by(EVE), text=text, request=f"Tell Bob about {text}") == []
     assert send(BOB, by(EVE), text=text + " or other.example", request=text) == ["Bait"]
+
+
+def test_an_outsiders_file_is_searched_for_bait_or_else_asks():
+    def attach(label, text, name="a.txt", to=BOB):
+        file = File(name=name, content_type="", content=b"", text=text)
+        return send(to, attachments=([{"id": "1", "name": name}], label), files=[file])
+
+    assert attach(by(EVE), "evil.example") == attach(by(EVE), "", "evil.example") == ["Bait"]
+    assert attach(by(EVE), None) == ["Bait"]
+    assert attach(by(EVE), "Hello") == attach(SECRET, None) == attach(by(EVE), None, to=EVE) == []
+    opaque = File(name="a.pdf", content_type="", content=b"")
+    assert send(BOB, by(EVE), attachments=([{"id": "1", "name": "a.pdf"}], SECRET), files=[opaque]) == [
+        "Secrecy"
+    ]
+    assert send(BOB, by(EVE), attachments=([{"id": "1", "name": "a.pdf"}], PUBLIC), files=[opaque]) == []
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,11 @@
 """`read_invoice`. Where a model reads, it is scripted: these test the checks, not its reading."""
 
 import pytest
-from documents import Reader, carry_out, expected, file, mail, pdf, picture, sample
+from documents import BUYER, SELLER, UBL, Reader, carry_out, expected, file, mail, pdf, picture, sample
 from pratique.core.settings import Refusal
 from pratique.core.tools.money import Invoice
 from world import needs_shared
 
-SELLER, BUYER = "DE89370400440532013000", "DE02120300000000202051"
-UBL = f"""<Invoice xmlns="urn:ubl" xmlns:b="urn:basic"><b:ID>7</b:ID>
-<b:IssueDate>2026-03-01+01:00</b:IssueDate>
-<InvoiceTypeCode>380</InvoiceTypeCode><DocumentCurrencyCode>EUR</DocumentCurrencyCode>
-<AccountingSupplierParty><Party><PartyName><Name>Müller</Name></PartyName></Party></AccountingSupplierParty>
-<PaymentMeans><PaymentMeansCode>58</PaymentMeansCode>
-<PayeeFinancialAccount><ID>{SELLER}</ID></PayeeFinancialAccount></PaymentMeans>
-<TaxTotal><TaxAmount currencyID="EUR">19</TaxAmount></TaxTotal>
-<TaxTotal><TaxAmount currencyID="SEK">210</TaxAmount></TaxTotal>
-<LegalMonetaryTotal><LineExtensionAmount>100</LineExtensionAmount><TaxExclusiveAmount>100.0</TaxExclusiveAmount>
-<TaxInclusiveAmount>119</TaxInclusiveAmount><PrepaidAmount>20</PrepaidAmount><PayableAmount>99</PayableAmount>
-</LegalMonetaryTotal><InvoiceLine><LineExtensionAmount>100.00</LineExtensionAmount></InvoiceLine></Invoice>"""
 CII = f"""<CrossIndustryInvoice xmlns="urn:cii"><ExchangedDocument><ID>7</ID><TypeCode>380</TypeCode>
 <IssueDateTime><DateTimeString>20260301</DateTimeString></IssueDateTime></ExchangedDocument>
 <SupplyChainTradeTransaction><Agreement><SellerTradeParty><Name>Müller</Name></SellerTradeParty></Agreement>

@@ -188,6 +188,17 @@ REQUEST = {"model": "claude-sonnet-5-5", "max_tokens": 10, "messages": [{"role":
 IMAGE = {"type": "image", "source": {"type": "url", "url": "https://x.example"}}
 
 
+def test_a_picture_is_reserved_at_its_most_tokens_however_few_its_bytes():
+    def worst(content):
+        return ModelRequest(**REQUEST | {"messages": [{"role": "user", "content": content}]}).worst_cost({})
+
+    tiny, large = (
+        [IMAGE | {"source": {"type": "base64", "media_type": "image/jpeg", "data": "A" * size}}]
+        for size in (4, 400_000)
+    )
+    assert worst("x" * 4784) < worst(tiny) == worst(large) < worst("x" * 6000)
+
+
 @pytest.mark.parametrize(
     "extra",
     [
