@@ -115,9 +115,8 @@ def test_sums_are_exact_currencies_stay_apart_and_an_overrun_is_told_once(owner,
 
 def test_an_expense_named_like_a_formula_exports_as_text_and_totals_make_a_chart(owner):
     chart = "chart('Spent', {t.name: t.spent for t in expense.totals()})"
-    owner.run(
-        f"expense.add(Decimal('12.50'), '=1+1')\nsay('Here.', [expense.export(), expense.export('csv'), {chart}])"
-    )
+    owner.run("expense.add(Decimal('12.50'), '=1+1')")
+    owner.run(f"say('Here.', [expense.export(), expense.export('csv'), {chart}])")
     [cell] = [c for c in load_workbook(io.BytesIO(owner.file())).active[2] if "1+1" in str(c.value)]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
     assert {"'=1+1", "12.50"} <= set(list(csv.reader(io.StringIO(owner.file().decode("utf-8-sig"))))[1])

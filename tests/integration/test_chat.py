@@ -313,7 +313,8 @@ def test_a_list_or_report_that_code_wrote_has_no_markup(chat):
 def test_no_markup_makes_an_outsiders_link_or_command_live(chat):
     text = "**see evil.example** [here](https://evil.example) /**kill** evil.**example** 😀.ws /\u200bstop"
     live = ["evil.example", "[here](https://evil.example)", "evil.example", "😀.ws", "/stop"]
-    code = [word for kind, word in marked(message := chat.shown(text, EVE)) if kind == "code"]
+    message = chat.shown(text, EVE)
+    code = [word for kind, word in marked(message) if kind == "code"]
     assert " /**kill** " in message["text"]  # with its stars, it is no command
     assert code == [*live, "eve@evil.example"]
     assert {kind for kind, _ in marked(chat.shown(text))} == {"bold"}  # the control: the owner's own

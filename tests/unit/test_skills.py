@@ -4,7 +4,10 @@ import pytest
 from pratique.core.settings import Refusal
 from pratique.launcher import library
 
-SKILL = "---\nname: quotes\ndescription: >\n  How we price\n  a café.\nlicense: MIT\n---\n\n# Quotes\n---\nAdd 10%.\n"
+SKILL = (
+    "---\nname: quotes\ndescription: >\n  How we price\n  a café.\nlicense: MIT\n---\n"
+    "\n# Quotes\n---\nAdd 10%.\n"
+)
 
 
 def installed(home, content, name="SKILL.md"):
