@@ -58,7 +58,7 @@ def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
             yield "Destination: an outsider had a say in where this goes, or whether it does."
 
         enclosed = [name for name in tool.file_arguments() if act.files]
-        files: JsonValue = [[file.name, file.text or ""] for file in act.files]
+        files: JsonValue = [[file.name, file.text] for file in act.files]
         for name, value in (tool.content() | dict.fromkeys(enclosed, files)).items():
             label = call.labels.get(name, UNKNOWN)
             if label.trusted or not (audience is None or audience - {label.sole_writer}):

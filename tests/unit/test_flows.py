@@ -191,7 +191,8 @@ def test_what_depends_on_the_rest_of_a_result_has_the_lists_label(code):
 
 
 def test_an_answer_without_a_label_is_anyones_and_the_owners_alone():
-    outcome = execute("say(memory.search())", answers={"memory.search": Answer(value=[{"text": "x"}])})
+    found = Answer(value=[{"text": "x", "ref": {}}])
+    outcome = execute("say(memory.search())", answers={"memory.search": found})
     assert outcome.says[0].label() == UNKNOWN
 
 
@@ -233,3 +234,24 @@ def test_a_pick_drops_the_lists_label_and_no_other(source, label):
     answers = {"pick": Answer(value=shown.args["items"]["choices"][0])}
     assert execute("say(pick(1))", answers=answers).says[0].label() == label
     assert execute("say(pick(h))", answers=answers, h=(1, SECRET)).says[0].label() == SECRET
+
+
+@pytest.mark.parametrize("code", ["say(compute('x', a=[h]))", "say(compute(h))", "say(budget(h))"])
+def test_what_generated_code_or_an_agent_gives_has_the_label_of_its_inputs(code):
+    answers = {"compute": Answer(value=1), "budget": Answer(value=["Done.", {}], label=PUBLIC)}
+    labels = [execute(code, answers=answers, h=("x", its)).says[0].label() for its in (SECRET, PUBLIC)]
+    assert labels == [SECRET, PUBLIC]
+
+
+@pytest.mark.parametrize("rows", [PUBLIC, by("eve@e.example")], ids=["own", "an outsider's"])
+def test_whoever_shaped_a_row_has_a_say_in_all_that_the_budget_agent_does(rows):
+    answer = Answer(value=["Done.", {"delete": [{"id": "1", "text": "x"}]}], label=rows)
+    outcome = execute("say(budget('Tidy up'))", answers={"budget": answer})
+    assert bool(outcome.asked) != rows.trusted
+    assert outcome.says[0].label() == outcome.says[0].seen == outcome.stores["expense"] == rows
+
+
+@pytest.mark.parametrize("code", ["profile.set('name', h)", "if h: profile.set('name', 'x')"])
+@pytest.mark.parametrize("label", [SECRET, Label(frozenset({"anyone"}), None)])
+def test_the_profile_takes_nothing_private_and_nothing_from_outside(code, label):
+    assert not execute(code, h=("x", label)).calls and execute(code, h=("x", PUBLIC)).calls
