@@ -37,9 +37,13 @@ def entries(content: bytes, home: str) -> Iterator[Entry]:
             or not re.fullmatch(r"\d{1,14}(\.\d{0,4})?|\.\d{1,4}", amount)
         ):
             raise Refusal(f"entry {number} lacks a valid date, amount or direction; export it again")
-        party = "NtryDtls/TxDtls/RltdPties/" + ("Cdtr" if way == "DBIT" else "Dbtr")
-        note = " ".join(every(entry, "NtryDtls/TxDtls/RmtInf/Ustrd") or every(entry, "AddtlNtryInf"))
-        payee = ", ".join(dict.fromkeys(every(entry, f"{party}//Nm")))  # a batch has several
+        # In a reversal, the parties keep the roles that they had in the payment.
+        side = "Cdtr" if (way == "DBIT") != (first(entry, "RvslInd") in ("true", "1")) else "Dbtr"
+        # The ultimate party is the shop, where the other is its payment provider. A batch has several.
+        names = (first(p, f"Ultmt{side}//Nm", f"{side}//Nm") for p in entry.iterfind("*/TxDtls/RltdPties"))
+        payee = ", ".join(dict.fromkeys(filter(None, names)))
+        note = " ".join(every(entry, "*/TxDtls/RmtInf/Ustrd"))
+        note = note or first(entry, "AddtlNtryInf", "*/TxDtls/AddtlTxInf") or ""
         currency = currencies.code(entry.findall("Amt")[0].get("Ccy", ""), home) or home
         signed = Decimal(amount) * (-1 if way == "DBIT" else 1)
         yield Entry(day, signed, currency, payee or note, note if payee else "")

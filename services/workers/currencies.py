@@ -14,6 +14,9 @@ SYMBOLS = {
     "£": "GBP",
     "$": "USD AUD CAD NZD SGD HKD MXN ARS CLP COP",
     "us$": "USD",
+    "c$": "CAD",
+    "ca$": "CAD",
+    "a$": "AUD",
     "r$": "BRL",
     "¥": "JPY CNY",
     "₹": "INR",
@@ -26,7 +29,7 @@ def code(text: str, home: str) -> str | None:
     """The currency that a code or a symbol stands for, for an owner whose own is `home`."""
     if codes := SYMBOLS.get(text.lower(), "").split():
         return home if home in codes else codes[0]
-    return text.upper() if text.upper() in DECIMALS else None
+    return found if (found := text.upper().removesuffix("$")) in DECIMALS else None
 
 
 def within(text: str, home: str) -> str | None:

@@ -23,7 +23,8 @@ _ROLES = {
     "amount": [
         "net|netto|netamount",
         "amount|betrag|umsatz|montant|importe|bedrag|importo",
-        "(transaction|transactie|buchungs|umsatz|billing)(amount|bedrag|betrag)|value|cantidad|monto|somme",
+        "(transaction|transactie|buchungs|umsatz|billing|creditdebit|debitcredit)(amount|bedrag|betrag)",
+        "value|cantidad|monto|somme",
         f"(?!.*({_FOREIGN}|debit|credit))((amount|betrag|montant|importe|bedrag|importo).*|.*(amount|betrag))",
     ],
     "out": [
@@ -40,18 +41,19 @@ _ROLES = {
         "(sollhaben|sh|afbij|debitcredit|creditdebit|debetcredit|creditdebet|dc|cd|drcr|crdr|debehaber|dareavere)"
         "(kennzeichen|kz|indicator)?|sign|sens|segno|signo|vorzeichen|direction"
     ],
+    "part": ["einzelbetrag|betragdetail|individualamount|amountdetails?|sousmontant|importosingolo"],
     "fee": ["fees?|gebuhr(en)?|frais|comision|commissione"],
     "balance": [".*(balance|saldo|solde|kontostand).*|runningbal|guthaben"],
     "currency": [
         "(account|transaction|konto|buchungs)?(currency|wahrung)(code)?",
-        "ccy|curr?|devise|monn(aie)?|divisa|moneda|munt(soort)?|valuta",
+        "ccy|curr?|devise|monn(aie)?|divisa|moneda|munt(soort)?|valuta(code)?",
     ],
     "status": ["status|state|statut|etat|estado|stato|info"],
     "party": [
         "(name|naam|nom|nombre|nome)?(counterparty|zahlungsbeteiligter|tegenpartij|contrepartie|controparte)(name)?",
         "(begunstigter|empfanger)(zahlungspflichtiger|auftraggeber|absender)|auftraggeber(begunstigter|empfanger)",
         "payeepayer|payerpayee|partner(name)?|merchant(name)?|handler|handelaar|commercant|comercio|esercente|tiers",
-        "name|naam(omschrijving)?|nom|nombre|nome",
+        "tegenrekeninghouder|(name)?senderreceiver|name|naam(omschrijving)?|nom|nombre|nome",
     ],
     "payee": [
         "(name|nom)?(payee|recipient|beneficiary|(zahlungs)?empfanger|begunstigter?|beneficiaire|beneficiario"
@@ -62,11 +64,11 @@ _ROLES = {
         "|opdrachtgever|betaler)(name)?"
     ],
     "note": [
-        ".*(description|beschreibung|descripcion|omschrijving|descrizione|libelle|verwendungszweck).*",
-        "(transaction)?details?|desc|reason|vwz|narrative|narration|particulars|concepto|label|text|avisierungstext",
+        "(?!security).*(description|beschreibung|descripcion|omschrijving|descrizione|libelle|verwendungszweck).*",
+        "(transaction|buchungs)?details?.*|desc|reason|vwz|narrative|narration|particulars|concepto|label|text|avisierungstext",
         "memo|notes?|(payment)?reference|purpose|.*mededeling(en)?|communications?|causale|observaciones|motif",
-        "buchungstext",
-        "vorgang|movimiento|operazione|transaction",
+        "(buchungs|umsatz)text",
+        "vorgang|movimiento|operazione|transaction|action|tipologia",
     ],
 }
 
@@ -112,8 +114,11 @@ def _ranks(heading: str) -> dict[str, int]:
 def roles(cells: list[str]) -> dict[str, list[int]]:
     """For each role, the columns that may have it, best first."""
     found: dict[str, list[int]] = {role: [] for role in _ROLES}
-    for _, column, role in sorted(
-        (rank, column, role) for column, cell in enumerate(cells) for role, rank in _ranks(key(cell)).items()
+    # Where there is a "Description 1", a plain "Description" is the account's.
+    for *_, column, role in sorted(
+        (rank, f"{cell} 1" in cells, column, role)
+        for column, cell in enumerate(cells)
+        for role, rank in _ranks(key(cell)).items()
     ):
         found[role].append(column)
     return found

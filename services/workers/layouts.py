@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from ..core.settings import Refusal
-from . import headings, notation
+from . import currencies, headings, notation
 from .tables import Row
 
 MAX_COLUMNS = 200
@@ -34,7 +34,7 @@ def column(rows: list[Row], n: int) -> list[str]:
 
 
 def follows(amounts: list[str], balances: list[str]) -> bool:
-    """Whether one column is the running balance of another, with the rows in either order."""
+    """Whether one column is the running balance of another, in the ways that banks list one."""
     parts = [notation.written(cell, "") for cell in amounts + balances]
     point = notation.point_of(filter(None, parts))
     try:
@@ -42,7 +42,7 @@ def follows(amounts: list[str], balances: list[str]) -> bool:
     except notation.Unclear:
         return False
     moves, steps = values[: len(amounts)], [b - a for a, b in pairwise(values[len(amounts) :])]
-    return bool(steps) and (steps == moves[1:] or [-step for step in steps] == moves[:-1])
+    return bool(steps) and (steps in (moves[1:], moves[:-1]) or [-step for step in steps] == moves[:-1])
 
 
 def _header(row: Row) -> Table | None:
@@ -57,6 +57,8 @@ def _header(row: Row) -> Table | None:
         roles["fee"] = []  # it is taken off already
     for role in ("fee", "amount", "out", "in", "sign", "party", "payee", "payer"):
         del roles[role][1:]
+    if roles["note"] and not (roles["amount"] or roles["out"] or roles["in"]):  # a column for each currency
+        roles["amount"] = [n for n, cell in enumerate(row.cells) if cell.rstrip("$") in currencies.DECIMALS]
     found = roles["date"] and (roles["amount"] or roles["out"] or roles["in"])
     return Table(row.cells, roles) if found else None
 
@@ -99,9 +101,12 @@ def _headless(rows: list[Row]) -> Table:
         raise Refusal(NO_HEADINGS)
     letters = {n: len(set("".join(filter(str.isalpha, "".join(cells))))) for n, cells in columns.items()}
     texts = sorted((n for n in columns if letters[n] and n not in dates + money), key=lambda n: -letters[n])
-    codes = [n for n in texts if all(re.fullmatch("[A-Z]{3}", cell) for cell in columns[n])]
+    codes = [n for n in texts if all(cell in currencies.DECIMALS for cell in columns[n])]
     roles |= {"currency": codes, "note": [n for n in texts if n not in codes]}
-    return Table([""] * len(columns), roles, [], rows)
+    # Headings in another language may still name the currency.
+    above = rows[: rows.index(dated[0])]
+    unknown = above[-1].cells if above and len(above[-1].cells) > signed[0] else []
+    return Table((unknown + [""] * len(columns))[: len(columns)], roles, above, rows)
 
 
 def find(rows: list[Row]) -> list[Table]:

@@ -21,7 +21,7 @@ MONEY = ("amount", "out", "in")
 TEXTS = ("party", "payee", "payer", "note")
 TOO_LONG = f"it has more than {MAX_ROWS:,} rows; export a shorter period"
 CARD = re.compile("card|karte|carte|tarjeta|purchase", re.I)
-CARD_PAYMENT = re.compile(r"(payment|autopay).{0,20}thank you|zahlung.{0,25}dank|paiement.{0,20}merci", re.I)
+CARD_PAYMENT = re.compile(r"\b(payment|autopay|zahlung|paiement).{0,30}(thank you|dank\b|merci)", re.I)
 
 T = TypeVar("T")
 
@@ -45,6 +45,8 @@ def _is_transaction(table: Table, row: Row) -> bool:
     if any(BALANCE.fullmatch(key(cell)) for cell in filled) and (
         not dated or all(BALANCE.fullmatch(key(cell)) for cell in texts)
     ):
+        return False
+    if table.cells(row, "part") and not priced:  # the batch's own row has the sum
         return False
     if dated:
         return len(filled) > len(dates)
@@ -104,16 +106,33 @@ def _signed(table: Table, rows: list[Row], amounts: list[Decimal], marks: list[i
             amount * mark <= 0 for amount, mark in zip(amounts, marks, strict=True)
         )
         return [-amount for amount in amounts] if inverted else amounts
-    [n] = table.roles["amount"]
-    cells = column(rows, n)
-    if 2 * len(negative) >= len(rows) or any("+" in cell for cell in cells) or _balanced(table, rows):
-        return amounts
-    fix = f'if they are, rename the column "{table.headings[n][:40]}" to Debit, and if not, to Credit'
-    if not negative and any(amounts):
-        raise Refusal(f"no amount has a sign, so they may all be money out; {fix}")
-    if any(map(CARD.match, table.headings)) or any(CARD_PAYMENT.search(" ".join(r.cells)) for r in negative):
-        raise Refusal(f"it looks like a card's statement, where positive amounts may be charges; {fix}")
+    if any(amounts) and (2 * len(negative) <= len(rows) or all(map(_pays_card, negative))):
+        _check_signs(table, rows, negative)
     return amounts
+
+
+def _pays_card(row: Row) -> bool:
+    return bool(CARD_PAYMENT.search(" ".join(row.cells)))
+
+
+def _check_signs(table: Table, rows: list[Row], negative: list[Row]) -> None:
+    """Positive amounts are money in, unless they are a card's charges. Refuses if that is open."""
+    if any("+" in cell for row in rows for cell in table.cells(row, "amount")):
+        return
+    heading = table.headings[table.roles["amount"][0]][:40]
+    fix = f'if they are, rename the column "{heading}" to Debit, and if not, to Credit'
+    if not heading:
+        fix = "head the columns Date, Payee and, if they are, Debit, or else Credit"
+    card = Refusal(f"it looks like a card's statement, where positive amounts may be charges; {fix}")
+    if any(map(_pays_card, negative)):
+        raise card
+    if _balanced(table, rows) or (negative and any(map(_pays_card, rows))):
+        return
+    if not negative:
+        raise Refusal(f"no amount has a sign, so they may all be money out; {fix}")
+    account = table.roles["payer"] or table.roles["balance"] or "iban" in " ".join(table.headings).lower()
+    if any(map(CARD.match, table.headings)) or (4 * len(negative) <= len(rows) and not account):
+        raise card
 
 
 def _balanced(table: Table, rows: list[Row]) -> bool:
@@ -137,17 +156,17 @@ def _amounts(table: Table, rows: list[Row], home: str) -> Iterator[tuple[Decimal
     fees = values("fee") if table.roles["fee"] and not _balanced(table, rows) else [Decimal(0)] * len(rows)
     if table.roles["amount"]:
         amounts = values("amount")
-        beside = [
-            part.mark if (part := notation.written(c, home)) else 0
-            for c in column(rows, *table.roles["amount"])
-        ]
+        cells = (_given(table, row, "amount")[0] for row in rows)
+        beside = [part.mark if (part := notation.written(cell, home)) else 0 for cell in cells]
         return zip(
             _signed(table, rows, amounts, beside if any(beside) else _marks(table, rows)), fees, strict=True
         )
-    outs = values("out")
+    outs, ins = values("out"), values("in")
+    if max(outs) > 0 and max(ins) <= 0:  # a card's payments may have a minus, as they lower the debt
+        ins = [-credit for credit in ins]
     # Some banks put a minus on debits. Whichever sign is the rarer one marks a reversal.
     way = 1 if sum(out < 0 for out in outs) > sum(out > 0 for out in outs) else -1
-    return ((credit + way * out, fee) for credit, out, fee in zip(values("in"), outs, fees, strict=True))
+    return ((credit + way * out, fee) for credit, out, fee in zip(ins, outs, fees, strict=True))
 
 
 def _given(table: Table, row: Row, *roles: str) -> list[str]:
@@ -155,7 +174,7 @@ def _given(table: Table, row: Row, *roles: str) -> list[str]:
 
 
 def _currency(table: Table, row: Row, home: str, usual: str) -> str:
-    n = next(n for role in MONEY for n in table.roles[role])
+    n = next(n for role in MONEY for n in table.roles[role] if any(column([row], n)))
     named = [table.headings[n], *table.cells(row, *MONEY)]
     if found := next(filter(None, (currencies.within(text, home) for text in reversed(named))), None):
         return found

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from ..core.messages import File
@@ -112,21 +112,28 @@ def _has_number(cells: list[str]) -> bool:
     return any(re.fullmatch(r"[\W\d]*", cell) and re.search(r"\d", cell) for cell in cells)
 
 
+def _sheet(file: File) -> list[list[str]]:
+    """The one that holds a table. Others may hold notes."""
+    sheets = {
+        name: [row.cells for row in found] for name, found in groupby(rows(file), lambda row: row.sheet)
+    }
+    wide = [name for name, body in sheets.items() if sum(_filled(cells) > 1 for cells in body) > 1]
+    if len(wide) > 1:
+        raise Refusal(f"it has tables on several sheets ({', '.join(wide[:10])}); send the one that you mean")
+    return sheets[wide[0]] if wide else max(sheets.values(), key=len, default=[])
+
+
 def table(file: File) -> list[list[str]]:
-    """The first sheet from its header on, in rows of one length."""
-    found: list[Row] = []
-    for row in rows(file):
-        if found and row.sheet != found[0].sheet:
-            break
-        found.append(row)
-    body = [row.cells for row in found]
+    """From its header and its first column on, in rows of one length."""
+    body = _sheet(file)
     most = max(map(_filled, body[:SAMPLE_ROWS]), default=0)
     start = next((n for n, cells in enumerate(body) if 2 * _filled(cells) > most), 0)
     match body[start : start + 2]:
         # In a narrow table, a title such as "Account, 123" is wide enough. It has a fuller header below it.
         case [title, below] if title[0] and _filled(below) > _filled(title) and not _has_number(below):
             start += 1
-    width = max((n + 1 for cells in body[start:] for n, cell in enumerate(cells) if cell), default=0)
+    used = {n for cells in body[start:] for n, cell in enumerate(cells) if cell}
+    left, width = min(used, default=0), max(used, default=-1) + 1
     if width * len(body) > MAX_CELLS:
         raise Refusal(TOO_MANY)
-    return [(cells + [""] * width)[:width] for cells in body[start:]]
+    return [(cells + [""] * width)[left:width] for cells in body[start:]]

@@ -7,9 +7,10 @@ import random
 from decimal import Decimal
 
 import pytest
-from documents import carry_out, expected, file, pdf, sample, workbook
+from documents import carry_out, expected, file, pdf, sample, saved, workbook
+from openpyxl import Workbook
 from pratique.core.settings import Refusal
-from pratique.workers import statements
+from pratique.workers import statements, tables
 from world import needs_shared
 
 ROWS = [("2026-03-13", "-1234.50", "EUR", "Café"), ("2026-03-14", "20.00", "EUR", "Ann")]
@@ -62,8 +63,13 @@ def test_samples(name, values):
         "Date,Name,Gross,Fee,Net / 2026-03-13,Café,-1234.5,0,-1234.5 / 2026-03-14,Ann,21,-1,20",
         "13/03/2026,Café,-1234.50,100.00 / 14/03/2026,Ann,20.00,120.00",
         "13.03.2026;Café;-1234,50; / 14.03.2026;Ann;;20,00",
+        "13-03-2026,Café,POS,2000.00,-1234.50 / 14-03-2026,Ann,TRF,765.50,20.00",
+        "Date,Details,Debit,Credit / 2026-03-13,Café,1234.50, / 2026-03-14,Ann,,-20",
+        "Date,Description,Description 1,Amount / 2026-03-13,Mine,Café,-1234.5 / 2026-03-14,Mine,Ann,20",
+        "Datum;Text;Einzelbetrag;Belastung;Gutschrift / 13.03.26;Café;;1234,50; / 13.03.26;Tee;1000,00;;"
+        " / ;Kuchen;234,50;; / 14.03.26;Ann;;;20,00",
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_layouts_give_the_same_rows(text):
     assert read(text) == ROWS
@@ -75,12 +81,32 @@ def test_a_workbook_and_camt_give_the_same_rows():
     assert read(CAMT, "a.xml") == ROWS
 
 
+def test_camt_names_the_shop_behind_a_provider_and_behind_a_reversal():
+    provider = CAMT.replace(
+        "<Cdtr><Nm>Café</Nm></Cdtr>", "<Cdtr><Nm>Bank</Nm></Cdtr><UltmtCdtr><Nm>Café</Nm></UltmtCdtr>"
+    )
+    assert read(provider, "a.xml") == ROWS
+    reversal = CAMT.replace("DBIT</CdtDbtInd>", "CRDT</CdtDbtInd><RvslInd>true</RvslInd>")
+    assert read(reversal, "a.xml")[0] == ("2026-03-13", "1234.50", "EUR", "Café")
+
+
+def test_code_gets_a_workbooks_one_table_wherever_it_is():
+    book = Workbook()
+    book.active.append(["Exported today"])
+    sheet = book.create_sheet("March")
+    sheet["B3"], sheet["C3"], sheet["B4"], sheet["C4"] = "Item", "Price", "Tea", 2.5
+    assert tables.table(file("a.xlsx", saved(book.save))) == [["Item", "Price"], ["Tea", "2.5"]]
+    book.copy_worksheet(sheet).title = "April"
+    with pytest.raises(Refusal, match=r"several sheets \(March, April\)"):
+        tables.table(file("a.xlsx", saved(book.save)))
+
+
 def test_any_mix_of_spellings_gives_the_rows_that_were_written():
     rng = random.Random(5)
     for _ in range(200):
         spelling = rng.choice(["%Y-%m-%d", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%b %d, %Y", "%d-%b-%y"])
         marks = str.maketrans(dict(zip(",.", rng.choice([",.", ".,", " ,", "'.", ("", ",")]), strict=True)))
-        rows = [(dt.date(2026, 3, 13), Decimal("-0.01"), "Total")] + [
+        rows = [(dt.date(2026, 3, 13), Decimal("-0.01"), "Total")] * 2 + [
             (
                 dt.date(2026, 1, 1) + dt.timedelta(rng.randrange(365)),
                 Decimal(rng.randint(-(10**8), 10**8)).scaleb(-2),
@@ -113,8 +139,12 @@ def test_any_mix_of_spellings_gives_the_rows_that_were_written():
         ("Date,Amount,Type / 2026-03-13,1,Debit / 2026-03-14,-2,Credit", "-1.00 2.00"),
         ("Date,Debit / 2026-03-13,1 / 2026-03-14,2 / 2026-03-15,-3", "-1.00 -2.00 3.00"),
         ("Date;Amount / 2026-03-13;-1.234 / 2026-03-14;-0,50", "-1234.00 -0.50"),
+        ("Date,Name,Amount / 2026-03-13,Shop,-5 / 2026-03-14,Payment - thank you,9", "-5.00 9.00"),
+        ("Date,Text,Amount / 2026-03-13,Kartenzahlung Markt sagt Danke,-5 / 2026-03-14,Lohn,9", "-5.00 9.00"),
+        ("Date,IBAN,Amount / 2026-03-13,,-5" + " / 2026-03-14,,9" * 3, "-5.00 9.00 9.00 9.00"),
+        ("Date,Debit,Credit / 2026-03-13,1, / 2026-03-14,,2 / 2026-03-15,,-2", "-1.00 2.00 -2.00"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_signs_fees_and_holds(text, amounts):
     assert [row[1] for row in read(text)] == amounts.split()
@@ -130,8 +160,11 @@ def test_signs_fees_and_holds(text, amounts):
         ("Monn.,Date,Montant / CHF,2026-03-13,-5", "EUR", ("-5.00", "CHF")),
         ("Balance,9.00 GBP / Date,Amount / 2026-03-13,-5", "EUR", ("-5.00", "GBP")),
         ("Date,Original amount,Original currency,Amount / 2026-03-13,-6,USD,-5", "EUR", ("-5.00", "EUR")),
+        ("Date,Description,CAD$,USD$ / 2026-03-13,Shop,,-5", "EUR", ("-5.00", "USD")),
+        ("Date,Amount / 2026-03-13,-C$5", "EUR", ("-5.00", "CAD")),
+        ("Dag;Rubrik;Belopp (SEK) / 2026-03-13;Butik;-5,00", "EUR", ("-5.00", "SEK")),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_the_currency_is_the_files_or_else_the_owners(text, home, money):
     assert [row[1:3] for row in read(text, home=home)] == [money]
@@ -165,11 +198,18 @@ def test_the_owner_can_say_which_comes_first_in_a_date():
         ('Date,Name,Amount / 2026-03-13,"A,-1 / 2026-03-14,B,-2', "line 2 has an unmatched quotation mark"),
         ("Date,Amount,Currency / 2026-03-13,-1,Beans", '"Beans" is not a currency'),
         ("Date,Name,Amount / 2026-03-13,Shop,5", "no amount has a sign"),
+        ("Date,Name,Amount / 2026-03-13,Payment to Shop - thank you,5", "no amount has a sign"),
+        ("2026-03-13,A,-5.00" + " / 2026-03-14,B,9.00" * 3, "may be charges; head the columns"),
         ("Date,Amount,Card type / 2026-03-13,5,Credit", "no amount has a sign"),
         ("Date,Card,Amount / 2026-03-13,1,5 / 2026-03-13,1,6 / 2026-03-13,1,-2", "a card's statement"),
+        ("Date,Name,Amount / 2026-03-13,Shop,5 / 2026-03-14,Payment - thank you,-9", "a card's statement"),
+        ("Date,Text,Amount / 2026-03-13,A,5" + " / 2026-03-14,Zahlung. Vielen Dank,-9" * 2, "a card's"),
+        ("Date,Amount,Purchased by / 2026-03-13,5,Ann / 2026-03-14,-9,Ann", "a card's statement"),
+        ("Date,Amount / 2026-03-13,-5" + " / 2026-03-14,9" * 3, "a card's statement"),
+        ("13/03/2026,A,5.00,,95.00 / 14/03/2026,B,,7.00,102.00", "cannot tell its columns apart"),
         ("Date,Amount" + " / 2026-03-13,-1" * 22_000, "more than 20,000 rows"),
     ],
-    ids=range(15),
+    ids=range(22),
 )
 def test_what_is_unclear_is_refused_with_its_cause(text, cause):
     with pytest.raises(Refusal, match=cause):
