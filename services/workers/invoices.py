@@ -47,9 +47,13 @@ def _called_yours(account: str, text: str) -> bool:
     return bool(before) and all(map(YOURS.search, before))
 
 
+def _due(stated: Stated) -> Decimal:
+    return stated.total - (stated.prepaid or 0) + (stated.rounding or 0) if stated.due is None else stated.due
+
+
 def _accounts(stated: Stated, source: Source) -> tuple[list[str], list[str]]:
     """The seller's IBANs, and warnings about them."""
-    if stated.kind == "credit_note" or stated.total < 0:
+    if stated.kind == "credit_note" or min(stated.total, _due(stated)) < 0:
         return [], []  # the seller pays, so the payee's account is the buyer's
     accounts, warnings, printed = [], [], _compact(source.text)
     buyers = {_compact(account).removeprefix("IBAN") for account in stated.buyer_ibans}
@@ -110,11 +114,10 @@ def _checked(stated: Stated, source: Source, home: str) -> JsonValue:
     accounts, warnings = _accounts(stated, source)
     if not stated.currency:
         warnings.append(f"It names no currency, so I took {home}.")
-    due = stated.total - (stated.prepaid or 0) + (stated.rounding or 0) if stated.due is None else stated.due
     invoice = stated.model_dump(mode="json", include={"kind", "number", "seller", "date"}) | {
         "currency": currency,
         "total": currencies.written(stated.total, currency),
-        "due": currencies.written(due, currency),
+        "due": currencies.written(_due(stated), currency),
         "iban": accounts[0] if accounts else None,
     }
     return {

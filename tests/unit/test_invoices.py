@@ -81,8 +81,9 @@ def test_a_pdf_that_shows_one_iban_and_embeds_another_gets_a_warning():
         UBL.replace("PayeeFin", "PayerFin"),
         CII.replace("PayeePartyCreditor", "PayerPartyDebtor"),
         *(xml.replace(*change) for xml in (UBL, CII) for change in [(">58<", ">59<"), (">380<", ">381<")]),
+        UBL.replace(">20<", ">120<").replace(">99<", ">-1<"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_account_that_is_debited_or_refunded_is_not_the_sellers(xml):
     value = read("a.xml", xml)
