@@ -25,13 +25,14 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError
 
 
 def parse(content: bytes) -> list[Calendar]:
-    content = re.sub(rb"\r?\n[ \t]", b"", content)  # before decoding: a fold may split a character
+    content = re.sub(rb"[\r\n]{1,4}[ \t]", b"", content)  # before decoding: a fold may split a character
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Refusal("it is not UTF-8; save it as UTF-8") from None
     lines = [line.strip() for line in re.split(r"[\r\n]+", CONTROLS.sub("", text)) if line.strip()]
     lines = [line.upper() if re.match(r"(?i)(BEGIN|END):", line) else line for line in lines]
+    lines = [line.replace(" ", "") if line.startswith("RRULE:") else line for line in lines]  # as in Exchange
     if "BEGIN:VCALENDAR" not in lines:
         raise Refusal("it is not an iCalendar (.ics) file")
     if "END:VCALENDAR" not in lines:
