@@ -19,9 +19,12 @@ def reasons(act: Act, mode: Mode, own: Principals, standing: Standing) -> list[s
     tool = TOOLS[call.tool]
     if tool.always_ask:
         return ["Always asked: only you can allow this."]
+    found = []
+    if tool.blocks and not (times := call.label(*tool.blocks)).readable_by(times.writers):
+        found.append("Free times: an outsider could have hidden private data in when this takes place.")
     if tool.kind not in (Kind.SEND, Kind.COMMIT):
-        return []
-    found = ["Followed: an outsider's text wrote this plan."] if call.followed else []
+        return found
+    found += ["Followed: an outsider's text wrote this plan."] if call.followed else []
     if mode == "flow":
         found += _rules(act, own, standing)
     elif mode == "always":

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from ..core.inert import MESSAGE_UNITS, Span, escaped, units
 from ..core.labels import listing, who
-from ..core.messages import Act
-from ..core.tools import TOOLS
+from ..core.messages import Act, Call
+from ..core.tools import TOOLS, ref_type
 
 LINE_CHARS = 300
 REASONS_CHARS = 1000
@@ -30,7 +30,8 @@ def request_id(act: Act) -> str:
 def title(act: Act) -> str:
     tool = TOOLS[act.call.tool].model_validate(act.call.args)
     audience = tool.audience()
-    return tool.id + (f" to {'everyone' if audience is None else who(audience)}" if tool.destination else "")
+    told = tool.destination and audience != frozenset()
+    return tool.id + (f" to {'everyone' if audience is None else who(audience)}" if told else "")
 
 
 def _lines(name: str, value: JsonValue) -> list[str]:
@@ -39,11 +40,23 @@ def _lines(name: str, value: JsonValue) -> list[str]:
             line
             for key, part in value.items()
             if key not in ("id", "message_id")
-            for line in _lines(f"{name} {key}", part)
+            for line in _lines(name if key == "text" else f"{name} {key}", part)
         ]
     if isinstance(value, list):
         return [line for part in value for line in _lines(name, part)]
     return ["\n│ ".join(escaped(f"{name}: {value}").split("\n"))]
+
+
+def _arguments(call: Call) -> str:
+    """A record goes by its type's name, and a switch is shown even if the plan left it alone."""
+    fields, lines = TOOLS[call.tool].model_fields, list[str]()
+    switches = {
+        name: f.default for name, f in fields.items() if f.annotation is bool and name not in call.args
+    }
+    for name, value in (call.args | switches).items():
+        ref = ref_type(fields[name].annotation)
+        lines += _lines(ref.record.lower() if ref and name in ("e", "m", "entry") else name, value)
+    return "\n".join(lines)
 
 
 def _short(text: str, chars: int = LINE_CHARS) -> str:
@@ -67,7 +80,7 @@ def look_alikes(text: str, familiar: str) -> list[str]:
 def card(act: Act, reasons: str, *, file: str = "", grant: str = "", familiar: str = "") -> Card:
     """`familiar` holds domains that the owner knows, besides those in the request."""
     label = act.call.label()
-    arguments = "\n".join(line for name, value in act.call.args.items() for line in _lines(name, value))
+    arguments = _arguments(act.call)
     agent = "A plan written from an outsider's text" if act.call.followed else "The planner"
     sections = {
         "Allow ": _short(title(act)),

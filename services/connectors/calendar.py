@@ -69,8 +69,8 @@ class Session:
         tell()
 
     def answer(self, call: tools.CalendarAnswer) -> None:
-        series, _, etag = self._open(call.e)
-        parts = edits.answer(series, call.accept)
+        series, event, etag = self._open(call.e)
+        parts = edits.answer(series, event, call)
         for part in parts:
             edits.revise(part, self._owner)
         heading = "Accepted" if call.accept else "Declined"

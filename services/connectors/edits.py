@@ -7,12 +7,12 @@ from urllib.parse import quote
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from icalendar import Calendar, Component, Event, vCalAddress, vDDDLists, vDDDTypes
+from icalendar import Calendar, Component, Event, vCalAddress, vDDDLists, vDDDTypes, vRecur
 
 from ..core import events
 from ..core.events import instant, values, when
 from ..core.settings import Refusal
-from ..core.tools import CalendarAdd, CalendarChange, CalendarInvite
+from ..core.tools import CalendarAdd, CalendarAnswer, CalendarChange, CalendarInvite
 from .agenda import Owner, Series
 
 ZONE_YEARS = 20  # of clock changes, written out for programs that do not know the zone by its name
@@ -47,6 +47,18 @@ def _schedule(event: Component, start: datetime, end: datetime, zone: ZoneInfo, 
     _set(event, "DTEND", last + timedelta(days=1) if all_day else end)
 
 
+def _recurrence(text: str, zone: ZoneInfo, *, all_day: bool) -> vRecur:
+    """Its end must be of the start's kind: a day, or a time in UTC."""
+    try:
+        rule = vRecur.from_ical(text)
+    except ValueError:
+        raise Refusal("That repeat rule is not valid.") from None
+    for end in rule.pop("UNTIL", [])[:1]:
+        end = instant(end if isinstance(end, datetime) else datetime.combine(end, time(23, 59, 59)), zone)
+        rule["UNTIL"] = [end.astimezone(zone).date() if all_day else end]
+    return rule
+
+
 def new(call: CalendarAdd | CalendarInvite, zone: ZoneInfo, organiser: str) -> Calendar:
     calendar = _calendar(event := Event())
     all_day, repeat = (call.all_day, call.repeat) if isinstance(call, CalendarAdd) else (False, "")
@@ -56,7 +68,7 @@ def new(call: CalendarAdd | CalendarInvite, zone: ZoneInfo, organiser: str) -> C
     for name, value in (facts | words).items():
         _set(event, name, value)
     if repeat:
-        event.add("RRULE", {"FREQ": repeat.upper()})
+        event.add("RRULE", _recurrence(repeat, zone, all_day=all_day))
     if repeat and not all_day:  # in the owner's zone, so that it keeps its hour when the clocks change
         _set(event, "DTSTART", call.start.replace(tzinfo=zone))
         _set(event, "DTEND", call.end.replace(tzinfo=zone))
@@ -140,14 +152,18 @@ def exclude(series: Series, event: Component) -> None:
         revise(master, series.owner)
 
 
-def answer(series: Series, accept: bool) -> list[Component]:
-    """Gives the parts that invite the owner."""
-    owner = series.owner
-    if not (parts := [part for part in series.parts if owner.seats(part) and not owner.organises(part)]):
+def answer(series: Series, event: Component, call: CalendarAnswer) -> list[Component]:
+    """Gives the parts that it answers."""
+    owner, parts = series.owner, series.parts
+    if series.repeats and not call.whole_series:
+        _detach(series, event)
+        series.calendar.add_component(event)
+        parts = [event]
+    if not (parts := [part for part in parts if owner.seats(part) and not owner.organises(part)]):
         raise Refusal("That event is not an invitation to you.")
     for part in parts:
         for seat in owner.seats(part):
-            seat.params["PARTSTAT"] = "ACCEPTED" if accept else "DECLINED"
+            seat.params["PARTSTAT"] = "ACCEPTED" if call.accept else "DECLINED"
             seat.params.pop("RSVP", None)
     return parts
 

@@ -117,6 +117,10 @@ def span(event: Component, zone: tzinfo) -> tuple[datetime, datetime]:
     return instant(first, zone), max(end, instant(first + timedelta(days=all_day(event)), zone))
 
 
+def _rule(event: Component) -> str:
+    return "".join(rule.to_ical().decode() for rule in values(event, "RRULE")[:1])
+
+
 def fields(event: Component, zone: ZoneInfo, floating: tzinfo | None = None) -> dict[str, Any]:
     """`floating` is the zone of times that name none, if that is not the owner's."""
     start, end = span(event, floating if floating and not all_day(event) else zone)
@@ -126,6 +130,7 @@ def fields(event: Component, zone: ZoneInfo, floating: tzinfo | None = None) -> 
         "end": clock(end, zone),
         "all_day": all_day(event),
         "recurring": repeats(event),
+        "repeat": _rule(event),
         "location": text(event, "LOCATION"),
         "notes": text(event, "DESCRIPTION"),
         "attendees": [name for name in map(person, values(event, "ATTENDEE")) if ADDRESS.fullmatch(name)],
@@ -136,9 +141,9 @@ def fields(event: Component, zone: ZoneInfo, floating: tzinfo | None = None) -> 
 def _first(event: Component, calendar: Calendar, zone: ZoneInfo) -> dict[str, Any]:
     check(event)
     named = text(calendar, "X-WR-TIMEZONE")
-    if "EXDATE" in event:  # the start itself may be left out
-        event = next(recurring_ical_events.of(event).all(), event)
-    found = fields(event, zone, tzp.timezone(named) if named else None)
+    # The start itself may be left out.
+    first = next(recurring_ical_events.of(event).all(), event) if "EXDATE" in event else event
+    found = fields(first, zone, tzp.timezone(named) if named else None) | {"repeat": _rule(event)}
     if cancelled(event) or text(calendar, "METHOD").upper() == "CANCEL":
         found["title"] = f"[cancelled] {found['title']}"
     return found

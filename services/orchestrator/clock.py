@@ -54,7 +54,7 @@ def tick(parts: Parts, runs: Runs, now: datetime) -> float:
                     run = _fire(parts, owner, entry, now)
                 if run:  # apart, so that a routine that breaks the process does so once, not for ever
                     with parts.store.transaction():
-                        runs.begin(run)
+                        runs.advance(run)
             sleep = min(sleep, max(wait, 0))
     return sleep
 

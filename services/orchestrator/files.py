@@ -43,12 +43,15 @@ class Files:
         )
         self._store.run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
         self._store.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, file.content)
+        return id
+
+    def trim(self, owner: int) -> None:
+        """Call it after putting some."""
         self._drop(
             "id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY at DESC) AS total FROM files"
             " WHERE owner = ?) WHERE total > ?)",
-            *(run.owner, KEPT_BYTES),
+            *(owner, KEPT_BYTES),
         )
-        return id
 
     def describe(self, id: str, text: str) -> None:
         self._store.run("UPDATE files SET text = ? WHERE id = ?", text, id)

@@ -23,6 +23,7 @@ LIMITS = (
     (MAX_TOOL_CALLS, "tool calls", tools.TOOLS),
     (MAX_MODEL_CALLS, "model calls", ("extract", "follow", "compute", "budget", "read_invoice")),
     (3, "calls of `follow`", ("follow",)),
+    (50, "new reminders", ("reminder.add",)),
     (MAX_SAYS, "messages", ("say", "show")),
 )
 

@@ -41,6 +41,7 @@ def receive(parts: Parts, request: Request, active: list[Run]) -> Run:
         for a in request.attachments
     ]
     if run.enclosed:
+        parts.files.trim(run.owner)
         files = [attached.file for attached in request.attachments]
         if comment := _comment(request, run, active):
             files[:0] = [file for old in comment.enclosed for file in parts.files.get(run.owner, [old.id])]

@@ -118,7 +118,12 @@ def value(parts: Parts, run: Run, step: Step, output: Output) -> JsonValue:
     if tool is tools.VaultRead:
         return attachment(parts, step.files[0], given[0])
     if tool is tools.MailSearch and step.answer and isinstance(heads := step.answer.value, list):
-        return [_mail(parts, run, *pair) for pair in zip(heads, given, strict=True)]
+        mails = [_mail(parts, run, *pair) for pair in zip(heads, given, strict=True)]
+        parts.files.trim(run.owner)
+        return mails
+    if tool is tools.ReadInvoice and isinstance(given, str):  # why it gives None
+        parts.visit(run).notify(given, step.asked)
+        return None
     if tool is tools.ReadInvoice:
         read = InvoiceRead.model_validate(given)
         invoices.note(parts.visit(run, step.asked), read.invoice, read.ibans, read.warnings, step.files[0])
@@ -129,5 +134,6 @@ def value(parts: Parts, run: Run, step: Step, output: Output) -> JsonValue:
         return _proposal(parts.visit(run), Proposal.model_validate(given))
     if tool.returns is tools.Attachment and (file := output.file):
         id = parts.files.put(run, file, step.asked)
+        parts.files.trim(run.owner)
         return attachment(parts, id, {"name": file.name, "text": (file.text or "")[: tools.MAX_TEXT_CHARS]})
     return output.value

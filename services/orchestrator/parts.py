@@ -1,12 +1,11 @@
 """What every part of the orchestrator works with: its stores, and the ways out."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
 from hashlib import sha256
 from typing import Any
 
 from ..core.labels import PUBLIC, Label
-from ..core.messages import Addressed, Answer, Call, Message, Reply
+from ..core.messages import Addressed, Answer, Call, Reply
 from ..core.settings import Boot
 from ..core.store import Store
 from ..core.tools import TOOLS
@@ -14,13 +13,10 @@ from . import records
 from .conversations import Conversations
 from .files import Files
 from .journal import Journal, Run, Step
-from .progress import Pulse
+from .progress import Pulse, Send, Spawn
 from .records import shelves
 
 NOTICE = "notice"
-
-Send = Callable[[str, Message, int | None], None]
-Spawn = Callable[[Coroutine[Any, Any, None]], None]
 
 
 class Parts:

@@ -10,14 +10,12 @@ from .journal import Journal, Run
 
 EVERY_S = 4
 
+Send = Callable[[str, Message, int | None], None]
+Spawn = Callable[[Coroutine[Any, Any, None]], None]
+
 
 class Pulse:
-    def __init__(
-        self,
-        journal: Journal,
-        send: Callable[[str, Message, int | None], None],
-        spawn: Callable[[Coroutine[Any, Any, None]], None],
-    ) -> None:
+    def __init__(self, journal: Journal, send: Send, spawn: Spawn) -> None:
         self._journal, self._send, self._spawn = journal, send, spawn
         self._watched: set[str] = set()
         self._shown: set[str] = set()

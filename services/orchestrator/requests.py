@@ -17,7 +17,7 @@ from .intake import ATTACHMENTS
 from .journal import Run
 from .parts import Parts
 from .plan.program import prepare
-from .records import listings, memory
+from .records import listings, memory, todos
 from .runs import BROKEN, Runs
 
 MAX_LOOKS = 3
@@ -167,7 +167,10 @@ class Requests:
         stale |= {CHOICES} if "show" in plan.tools else set()
         self._conversations.keep(conversation.id, run.n, dict.fromkeys(stale))
         self._conversations.add(conversation, run.turn)
-        self.runs.begin(run)
+        if plan.tools & {"todo.add", "todo.done", "follow"}:
+            todos.may_change(self._parts.visit(run))
+        self._journal.save(run)
+        self.runs.advance(run)
 
     def _start_follow(self, run: Run, key: str, text: str) -> None:
         self._parts.spawn(

@@ -17,7 +17,6 @@ from .plan.loops import PENDING
 from .plan.machine import Machine, Waiting
 from .plan.program import Execution, prepare
 from .plan.values import PlanError, Value
-from .records import todos
 
 ENDINGS = {
     "denied": "You denied it, so I stopped.",
@@ -30,13 +29,6 @@ BROKEN = "I had to stop: something failed inside Pratique. Its logs say where."
 class Runs:
     def __init__(self, parts: Parts, follow: Follow, on_look: Callable[[Run, Looked], None]) -> None:
         self._parts, self._journal, self._follow, self._on_look = parts, parts.journal, follow, on_look
-
-    def begin(self, run: Run) -> None:
-        with suppress(PlanError):  # a routine's tool may be gone from the config; `advance` says so
-            if prepare(run.turn.code, run.vocabulary).tools & {"todo.add", "todo.done", "follow"}:
-                todos.may_change(self._parts.visit(run))
-        self._journal.save(run)
-        self.advance(run)
 
     def advance(self, run: Run, *, settled: bool = False) -> None:
         """`settled`: the run will not go on soon, so leave its variables for the next request."""

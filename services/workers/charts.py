@@ -3,7 +3,6 @@
 import io
 from decimal import Decimal
 
-MAX_BARS = 60
 WIDTH, MARGIN, TOP, STEP, GAP, MAX_LABEL = 1000, 30, 100, 44, 14, 340  # pixels
 
 

@@ -27,6 +27,8 @@ _preview.maxstring, _preview.maxother, _preview.maxlevel = 1000, 80, 4
 
 def _shown(name: str, value: Any) -> str:
     size = f"  # length {len(value)}" if hasattr(value, "__len__") else ""
+    if isinstance(value, list) and len(value) > _preview.maxlist:  # a table may end with its totals
+        size += f", ending {_preview.repr(value[-3:])[:1500]}"
     return f"{name} = {_preview.repr(value)[:6000]}{size}"
 
 

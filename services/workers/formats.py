@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import NotRequired, TypedDict, cast
+from zoneinfo import ZoneInfo
 
 from ..core.messages import File
 from ..core.settings import Refusal
@@ -86,6 +87,9 @@ def document(file: File, charset: str | None = None, depth: int = 0) -> Document
         text = text_of(file, MAX_TEXT_CHARS, charset, depth)
         # Any other kind can hold what its text lacks: a link's target, a formula, a drawing.
         whole = kind_of(file) in ("text", "xml") and len(text) <= MAX_TEXT_CHARS
+        whole = whole and (
+            not charset or text == decoded(file.content)
+        )  # it is passed on without its charset
     except Refusal as refusal:
         return failed(file, refusal)
     return {"name": tidy(file.name[:255]), "text": tidy(text), "whole": whole}
@@ -100,6 +104,12 @@ def data(file: File) -> str | list[list[str]]:
     if len(content := text.encode(errors="replace")) > MAX_DATA_BYTES:
         raise Refusal(f"it holds more than {MAX_DATA_BYTES // 10**6} MB of text; send a part of it")
     return content.decode() if rows is None else rows
+
+
+def events(file: File, zone: ZoneInfo) -> object:
+    from ..core.events import read
+
+    return read(file.content, zone)
 
 
 def _message(content: bytes) -> EmailMessage:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from typing import Any, cast
-from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 from pydantic_ai.models import Model
@@ -25,10 +24,14 @@ async def _read(what: str, how: Callable[..., object], file: File, *args: object
         raise Refusal(f"That {what} could not be read: {refusal}.") from None
 
 
-def _events(file: File, zone: ZoneInfo) -> object:
-    from ..core import events
-
-    return events.read(file.content, zone)
+async def _invoice(file: File, job: Job, model: Model, currency: str) -> JsonValue:
+    try:
+        sources = [Source.model_validate(s) for s in await _read("invoice", invoice_sources.sources, file)]
+        return await invoices.read(sources, job, model, currency)
+    except Refusal as refusal:
+        if not job.args.get("or_none"):
+            raise
+        return f"I skipped {file.name}. {refusal}"
 
 
 async def _make(name: str, content_type: str, text: str, how: Callable[..., bytes], *args: object) -> File:
@@ -40,8 +43,6 @@ async def _make(name: str, content_type: str, text: str, how: Callable[..., byte
 
 
 async def _chart(title: str, values: dict[str, str]) -> File:
-    if len(values) > charts.MAX_BARS:
-        raise Refusal(f"A chart can have {charts.MAX_BARS} bars at most. Group the values.")
     text = "\n".join([title, *(f"{label}: {value}" for label, value in values.items())])
     return await _make("chart.png", "image/png", text, charts.png, title, values)
 
@@ -59,14 +60,12 @@ async def carry_out(job: Job, model: Model, settings: Settings) -> tuple[JsonVal
     args = cast(dict[str, Any], job.args)
     match job.tool, job.files:
         case "read_invoice", [file, *_]:
-            sources = [
-                Source.model_validate(s) for s in await _read("invoice", invoice_sources.sources, file)
-            ]
-            return await invoices.read(sources, job, model, settings.currency), None
+            return await _invoice(file, job, model, settings.currency), None
         case "read_statement", [file, *_]:
-            return await _read("statement", statements.read, file, args.get("order"), settings.currency), None
+            how = args.get("order"), settings.currency, args.get("positive")
+            return await _read("statement", statements.read, file, *how), None
         case "read_events", [file, *_]:
-            return await _read("calendar", _events, file, settings.timezone), None
+            return await _read("calendar", formats.events, file, settings.timezone), None
         case "chart", _:
             return None, await _chart(args["title"], args["values"])
         case "expense.export", _ if args["format"] in EXPORTS:

@@ -91,8 +91,12 @@ def _marks(table: Table, rows: list[Row]) -> list[int]:
     return [0] * len(rows)
 
 
-def _signed(table: Table, rows: list[Row], amounts: list[Decimal], marks: list[int]) -> list[Decimal]:
+def _signed(
+    table: Table, rows: list[Row], amounts: list[Decimal], marks: list[int], positive: str | None
+) -> list[Decimal]:
     """The amounts of a single column, with money out negative."""
+    if positive and not any(marks):
+        return [-amount for amount in amounts] if positive == "out" else amounts
     if len(kinds := set(marks) - {0}) == 1:  # only the exceptions are marked, such as CR on a card
         marks = [mark or -min(kinds) for mark in marks]
     negative = [row for row, amount in zip(rows, amounts, strict=True) if amount < 0]
@@ -119,10 +123,7 @@ def _check_signs(table: Table, rows: list[Row], negative: list[Row]) -> None:
     """Positive amounts are money in, unless they are a card's charges. Refuses if that is open."""
     if any("+" in cell for row in rows for cell in table.cells(row, "amount")):
         return
-    heading = table.headings[table.roles["amount"][0]][:40]
-    fix = f'if they are, rename the column "{heading}" to Debit, and if not, to Credit'
-    if not heading:
-        fix = "head the columns Date, Payee and, if they are, Debit, or else Credit"
+    fix = "tell me whether positive amounts are money in or out"
     card = Refusal(f"it looks like a card's statement, where positive amounts may be charges; {fix}")
     if any(map(_pays_card, negative)):
         raise card
@@ -141,7 +142,9 @@ def _balanced(table: Table, rows: list[Row]) -> bool:
     return any(layouts.follows(column(rows, amount), column(rows, balance)) for amount, balance in pairs)
 
 
-def _amounts(table: Table, rows: list[Row], home: str) -> Iterator[tuple[Decimal, Decimal]]:
+def _amounts(
+    table: Table, rows: list[Row], home: str, positive: str | None
+) -> Iterator[tuple[Decimal, Decimal]]:
     """Each row's amount, and the fee that was charged on top of it."""
     parts = (notation.written(cell, home) for row in rows for cell in table.cells(row, *MONEY, "balance"))
     point = notation.point_of(filter(None, parts))
@@ -158,9 +161,8 @@ def _amounts(table: Table, rows: list[Row], home: str) -> Iterator[tuple[Decimal
         amounts = values("amount")
         cells = (_given(table, row, "amount")[0] for row in rows)
         beside = [part.mark if (part := notation.written(cell, home)) else 0 for cell in cells]
-        return zip(
-            _signed(table, rows, amounts, beside if any(beside) else _marks(table, rows)), fees, strict=True
-        )
+        marks = beside if any(beside) else _marks(table, rows)
+        return zip(_signed(table, rows, amounts, marks, positive), fees, strict=True)
     outs, ins = values("out"), values("in")
     if max(outs) > 0 and max(ins) <= 0:  # a card's payments may have a minus, as they lower the debt
         ins = [-credit for credit in ins]
@@ -195,7 +197,7 @@ def _titled(table: Table, home: str) -> str:
     return codes.pop() if len(codes) == 1 else home
 
 
-def _transactions(table: Table, order: str | None, home: str) -> Iterator[camt.Entry]:
+def _transactions(table: Table, order: str | None, home: str, positive: str | None) -> Iterator[camt.Entry]:
     rows = list(_booked(table))
     if not rows:
         return
@@ -206,7 +208,7 @@ def _transactions(table: Table, order: str | None, home: str) -> Iterator[camt.E
             _refuse(row, "it has no date; correct or delete it")
     order = order or notation.order_of(cell for row in rows for cell in table.cells(row, "date"))
     usual = _titled(table, home)
-    for row, (amount, fee) in zip(rows, _amounts(table, rows, home), strict=True):
+    for row, (amount, fee) in zip(rows, _amounts(table, rows, home, positive), strict=True):
         date = table.cells(row, "date")[0]
         # Where there is a column for each side, the other one is the owner.
         sides = ("payer",) if amount > 0 and table.roles["payer"] else ("payee",)
@@ -221,8 +223,8 @@ def _transactions(table: Table, order: str | None, home: str) -> Iterator[camt.E
             yield camt.Entry(day, -abs(fee), currency, payee, "Fee")
 
 
-def read(file: File, order: str | None, home: str) -> list[dict[str, str]]:
-    """`order` is the owner's word on dates, and `home` their currency."""
+def read(file: File, order: str | None, home: str, positive: str | None = None) -> list[dict[str, str]]:
+    """`order` and `positive` are the owner's word on dates and signs, and `home` their currency."""
     match readable_kind(file):
         case "xml":
             entries = list(islice(camt.entries(file.content, home), MAX_ROWS + 1))
@@ -230,7 +232,9 @@ def read(file: File, order: str | None, home: str) -> list[dict[str, str]]:
             rows = list(islice(tables.rows(file), MAX_ROWS + MAX_OTHER_ROWS + 1))
             if len(rows) > MAX_ROWS + MAX_OTHER_ROWS:
                 raise Refusal(TOO_LONG)
-            entries = [entry for table in layouts.find(rows) for entry in _transactions(table, order, home)]
+            entries = [
+                entry for table in layouts.find(rows) for entry in _transactions(table, order, home, positive)
+            ]
         case _:
             raise Refusal("it is not CSV, xlsx or CAMT; export the statement from the bank in one of these")
     if len(entries) > MAX_ROWS:

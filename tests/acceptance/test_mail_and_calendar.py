@@ -72,6 +72,7 @@ def test_a_sender_may_get_their_own_mail_filed_and_no_one_elses(owner, inbox):
     plan = f"if mail.search(sender={EVE!r})[0].body:\n  mail.trash(mail.search(sender={BOB!r}))"
     assert "Keep" in owner.held(owner.run(plan))
     owner.run(f"mail.trash(mail.search(sender={EVE!r}))")
+    assert owner.run(f"mail.trash(mail.search(sender={EVE!r}))") == "Nothing to do."
     subjects = [[m["Subject"] for m in folder(inbox, name)] for name in ("INBOX", "Archive", "Trash")]
     assert subjects == [["Keep"], ["Old"], ["Spam"]] and len(owner.cards) == 1
 
@@ -84,6 +85,16 @@ def test_free_times_go_out_unasked_and_an_events_text_does_not(owner, system, da
     assert owner.run(offer).startswith("Done")
     assert parsed(system.mailbox.sent.pop()[1]).get_content().strip() == "09-10 16-17"
     assert "Secrecy" in owner.held(owner.run(f"mail.send({BOB!r}, 'When', calendar.events({DAY})[0].title)"))
+
+
+def test_a_series_from_a_file_is_added_as_a_series(owner, dav):
+    dav.hold()
+    series = ics("SUMMARY:Yoga|DTSTART:20300225T100000Z|DTEND:20300225T110000Z|RRULE:FREQ=WEEKLY;BYDAY=MO")
+    plan = "for e in read_events(attachments[0]):\n  calendar.add(e.title, e.start, e.end, repeat=e.repeat)\n"
+    assert owner.attach("a.ics", series, plan + f"say(calendar.events({DAY})[0].start)").startswith(
+        "2030-03-04 10:00"
+    )
+    assert owner.cards == []
 
 
 def test_an_invitation_goes_out_and_one_that_came_is_answered_after_a_tap(owner, system, dav):

@@ -64,6 +64,7 @@ def test_a_duplicate_and_a_changed_iban_are_noticed(owner):
     for number in "89":  # a second forgery is no better for the first
         forged = UBL.replace(SELLER, OTHER_IBAN).replace(">7<", f">{number}<")
         assert f"changed from {SELLER} to {OTHER_IBAN}" in warnings(forged)
+    assert "either could be forged" in warnings(UBL.replace(">7<", ">11<"))
     owner.run(f"contact.save('Müller', iban={OTHER_IBAN!r})")
     assert warnings(forged.replace(">9<", ">10<")) == ""
 
@@ -95,6 +96,45 @@ def test_a_second_import_adds_nothing_and_twins_in_one_file_both_count(owner):
     assert first_line(owner.hear()) == "1"
     assert first_line(owner.run(TOTALS)) == '[["food", "9.30", "EUR"]]'
     assert owner.cards == []
+
+
+def test_a_row_is_not_booked_again_after_a_change_or_from_a_second_copy(owner):
+    owner.attach("march.csv", STATEMENT, IMPORT)
+    owner.run("expense.change(expense.list(), payee='Coffee', date=date(2026, 4, 1))")
+    assert (
+        "already booked" in owner.attach("again.csv", STATEMENT, IMPORT) and first_line(owner.hear()) == "0"
+    )
+    twice = (
+        "i = read_invoice(attachments[0])\nfor _ in 'ab':\n  expense.add(i.total, i.seller, note=i.number)\n"
+    )
+    assert "already booked" in owner.attach("a.xml", UBL, twice + TOTALS)
+    assert first_line(owner.hear()) == '[["other", "119.00", "EUR"], ["food", "6.20", "EUR"]]'
+
+
+def test_a_bank_row_that_pays_a_booked_invoice_is_pointed_out(owner):
+    owner.run("expense.add(119, 'Müller', note='RE-7')")
+    rows = "Date,Payee,Memo,Amount\n2026-03-13,MUELLER,Rechnung re-7,-119.00\n2026-03-14,Shop,RE-8,-119.00"
+    told = owner.attach("march.csv", rows, IMPORT)
+    assert "count twice" in told and "MUELLER" in told and "Shop" not in told
+
+
+def test_a_file_that_is_no_invoice_need_not_end_a_batch(owner):
+    plan = "say([bool(read_invoice(a, or_none=True)) for a in attachments])"
+    owner.system.script.append(plan)
+    files = [
+        owner.telegram.document(name, content) for name, content in (("a.txt", b""), ("b.xml", UBL.encode()))
+    ]
+    owner.telegram.post(owner.telegram.chat, owner.id, {"text": "Book these."}, *files)
+    assert owner.hear().startswith("I skipped a.txt. ") and first_line(owner.hear()) == "[false, true]"
+
+
+def test_an_outsider_who_shaped_one_change_to_the_owners_expense_cannot_delete_it(owner):
+    owner.run("expense.add(1200, 'Landlord')")
+    owner.approve(
+        owner.forward("rent", "Go.", "expense.change(expense.list(), category=attachments[0].text)")
+    )
+    owner.hear()
+    assert "Commitment" in owner.held(owner.run("for e in expense.list():\n  expense.delete(e)"))
 
 
 def test_sums_are_exact_currencies_stay_apart_and_an_overrun_is_told_once(owner, system):

@@ -35,11 +35,11 @@ def test_the_owner_lists_and_forgets_what_is_remembered(owner, system):
     )
     assert len(system.model.requests["planner"]) == asked
     assert system.owner().ask("/memory") == "I remember nothing yet."
-    owner.run("memory.forget(memory.search('TEA', own=True))\ncontact.forget(contact.get('bob'))")
-    assert owner.cards == []
+    forget = "memory.forget(memory.search('TEA', own=True))\ncontact.forget(contact.get('bob'))"
+    assert owner.run(forget) == "I forgot:\n• I like tea" and owner.hear() and owner.cards == []
     owner.run("memory.save('Keep spam out')")
     assert "Keep spam out" in owner.approve(owner.run("memory.forget(memory.search('spam'))"))
-    owner.hear()
+    assert "I like spam" in owner.hear() and owner.hear()
     assert owner.ask("/memory") == "I remember nothing yet."
 
 
@@ -60,6 +60,24 @@ def test_a_reply_to_an_outsider_cannot_carry_a_contact(owner, system, inbox):
     plan = f"for m in mail.search(sender={EVE!r}):\n  mail.{{}}"
     assert "Secrecy" in owner.held(owner.run(plan.format("reply(m, contact.get('Bob').email)")))
     assert owner.run(plan.format("reply(m, 'I will ask Bob.')")).startswith("Done: mail.reply")
+
+
+def test_a_contacts_address_is_no_secret_to_them_and_its_note_is(owner, inbox):
+    inbox.hold(letter(BOB))
+    owner.run(f"contact.save('Bob', email={BOB!r}, note='slow payer', iban=None)")
+    plan = "c = contact.get('Bob')\nmail.reply(mail.search(sender=c.email)[0], {})"
+    assert "Secrecy" in owner.held(owner.run(plan.format("c.note")))
+    assert owner.run(plan.format("'Yes.'")).startswith("Done: mail.reply")
+
+
+def test_a_contact_is_not_found_by_a_word_of_its_note_nor_overwritten_in_silence(owner):
+    owner.run("contact.save('Ann Lee', phone='1', note='lawyer against Bob')")
+    assert "no contact for “Bob”" in owner.run("say(contact.get('Bob').phone)")
+    assert owner.run("contact.save('ann lee', note='Lawyer')").endswith(
+        "It was: Ann Lee, 1, lawyer against Bob"
+    )
+    owner.hear()
+    assert owner.run("say(contact.get('lawyer').phone)") == "1"
 
 
 def test_a_profile_field_is_one_short_line_of_the_owners_own(owner, system):

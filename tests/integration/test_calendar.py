@@ -95,6 +95,17 @@ def test_a_series_keeps_its_hour_when_the_clocks_change(cal):
     ]
 
 
+@pytest.mark.parametrize("all_day", [False, True])
+def test_a_series_can_skip_weeks_and_end_on_a_day(cal, all_day):
+    times = {"title": "Bins", "start": "2026-10-05T20:00", "end": "2026-10-05T21:00", "all_day": all_day}
+    cal("add", **times, repeat="FREQ=WEEKLY;INTERVAL=2;UNTIL=20261019")
+    assert [event["start"][5:10] for event in cal.events()] == ["10-05", "10-19"]
+    with pytest.raises(ValidationError, match="or a rule such as"):
+        cal("add", **times, repeat="FREQ=SECONDLY")
+    with pytest.raises(Refusal, match="not valid"):
+        cal("add", **times, repeat="FREQ=WEEKLY;BYDAY=XX")
+
+
 def test_a_series_in_another_zone_follows_that_zones_clocks(cal):
     cal.server.hold(ics("DTSTART;TZID=America/New_York:20261019T090000|DURATION:PT1H|RRULE:FREQ=WEEKLY"))
     assert [time[:11] for time in cal.times()] == ["10-19T15:00", "10-26T14:00", "11-02T15:00"]
@@ -224,6 +235,14 @@ def test_an_answer_goes_to_the_organiser_alone(cal, accept, status, title, gaps)
     assert (to, method, reply["ATTENDEE"].params["PARTSTAT"]) == ([EVE], "REPLY", status)
     assert b"secret" not in reply.to_ical() and cal.events()[0]["title"] == title
     assert len(cal("free", start="2026-10-20", end="2026-10-21").value) == gaps
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_an_answer_is_for_one_occurrence_unless_it_is_for_the_series(cal, whole):
+    cal.server.hold(ics(f"{WEEKLY}|{INVITED}"))
+    cal("answer", e=cal.refs()[1], accept=False, whole_series=whole)
+    assert ["[declined]" in event["title"] for event in cal.events()] == [whole, True, whole]
+    assert ("RECURRENCE-ID" in cal.notice()[2]) != whole
 
 
 def test_anothers_event_cannot_be_changed_and_goes_in_silence(cal):

@@ -6,7 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
-from pratique.core.labels import PUBLIC
+from pratique.core.labels import PUBLIC, UNKNOWN
 from pratique.core.messages import Reply
 from pratique.core.settings import Boot, Places, Settings
 from pratique.core.store import Store
@@ -37,13 +37,15 @@ class Desk:
         )
         self.requests = Requests(self.parts, None)
 
-    def plan(self, now, code):
+    def plan(self, now, code, base=PUBLIC):
         """Its acts are carried out as if the gate had allowed them."""
         self.now, vocabulary = at(now), Vocabulary(self.parts.tools)
         run = Run(
             owner=1, state="running", turn=Turn(words="", code=code), now=self.now, vocabulary=vocabulary
         )
-        self.requests.runs.begin(run)
+        run.base = base
+        self.parts.journal.save(run)
+        self.requests.runs.advance(run)
         for step in self.parts.journal.steps(run):
             if step.expects:
                 self.requests.runs.settle(run, step, self.parts.keep(run, step.act))
@@ -107,6 +109,16 @@ def test_what_was_missed_while_down_fires_once_marked_late(desk, plan, rest):
         f"Thu 04 12:00+0200 ⏰ Up (late: it was due Mon 2026-06-01 09:00){rest}",
         f"Fri 05 09:00+0200 ⏰ Up{rest}",
     ]
+
+
+def test_an_outsider_cannot_flood_the_chat_with_reminders(desk):
+    often, many = (
+        "reminder.add('Up', cron='* 9 * * *')",
+        "for n in range(99): reminder.add('Up', in_minutes=1)",
+    )
+    assert "once a day at most" in desk.plan("2026-06-01", often, UNKNOWN)
+    assert desk.plan("2026-06-01", often) == desk.plan("2026-06-01", often.replace("*", "0", 1), UNKNOWN)
+    assert "more than 50 new reminders" in desk.plan("2026-06-01", many, UNKNOWN)
 
 
 def test_a_silent_routine_sends_nothing_and_an_idle_clock_writes_nothing(desk):

@@ -68,12 +68,11 @@ def test_odd_values_still_give_a_chart(values):
 @pytest.mark.parametrize(
     ("tool", "args", "cause"),
     [
-        ("chart", {"title": "", "values": dict.fromkeys(map(str, range(61)), "1")}, "60 bars at most"),
         ("expense.export", {"format": "csv", "rows": [{}] * (exports.MAX_ROWS + 1)}, "rows at most"),
         ("expense.export", {"format": "ods", "rows": []}, "No worker can"),
         ("read_invoice", {}, "No worker can"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_a_job_past_its_limits_is_refused(tool, args, cause):
     with pytest.raises(Refusal, match=cause):

@@ -78,6 +78,11 @@ def test_an_unreadable_file_names_the_cause(name, make, cause):
     assert read["text"].startswith("[unreadable: ") and cause in read["text"] and not read["whole"]
 
 
+@pytest.mark.parametrize(("charset", "whole"), [("utf-8", True), ("utf-16le", False)])
+def test_a_text_that_reads_otherwise_without_its_charset_is_not_whole(charset, whole):
+    assert formats.document(file("a.txt", "evil.example"), charset)["whole"] is whole
+
+
 def test_a_mails_attachments_come_with_their_bytes():
     [read] = parse(file("", mail("Hi", ("a.pdf", content := pdf(TEXT)), ("b.png", picture()))))
     first, second = read["attachments"]

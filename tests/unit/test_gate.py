@@ -174,6 +174,16 @@ def test_commitment_asks_unless_the_record_is_that_outsiders_alone():
     assert done(eve | by(BOB), eve.writers) == done(WEB, WEB.writers) == ["Commitment"]
 
 
+def test_an_event_asks_only_where_its_time_could_smuggle_data_into_the_owners_free_times():
+    def add(when, title=PUBLIC, tool="calendar.add", **more):
+        times = {"start": ("2030-01-01T10:00", PUBLIC), "end": ("2030-01-01T11:00", when)}
+        return asks(tool, title=("Talk", title), **times, **more)
+
+    assert add(by(EVE)) == add(SECRET) == add(SECRET, title=UNKNOWN) == []
+    assert add(by(EVE) | SECRET) == add(SECRET, control=by(EVE)) == ["Free times"]
+    assert add(by(EVE, BOB) | by(BOB), tool="calendar.invite", to=([BOB], PUBLIC)) == ["Free times"]
+
+
 def test_an_argument_without_a_label_is_treated_as_the_worst():
     assert send(BOB, None, text="x.example") == ["Secrecy", "Bait"]
 

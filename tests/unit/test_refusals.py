@@ -64,9 +64,9 @@ def test_it_is_refused_before_anything_runs_with_a_message_to_act_on(code):
         ("class A(BaseModel):\n  real: int\n(1).real", "has no `real`"),
         (
             "m = {'reply_to': 'a@b.example', 'message_id': '', 'subject': ''}\nmail.reply(m, 'x')",
-            "needs a Mail",
+            "of type Mail",
         ),
-        ("class Mail(BaseModel):\n  ref: str\nmail.reply(Mail(ref='x'), 'x')", "needs a Mail"),
+        ("class Mail(BaseModel):\n  ref: str\nmail.reply(Mail(ref='x'), 'x')", "of type Mail"),
         ("to = 'a@b.example\\nBcc: c@d.example'\nmail.send(to, 's', 'b')", "bare mail address"),
         ("sorted([1.0, float('nan'), 0.5])", "no order"),
         ("datetime.strptime('1 1', '%Y %Y')", "Line 1"),

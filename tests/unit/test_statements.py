@@ -174,6 +174,12 @@ def test_a_note_may_go_on_in_the_next_line():
     assert read("Date,Details,Amount / 2026-03-13,Card,-5 / ,Café, / Thank you")[0][3] == "Card Café"
 
 
+@pytest.mark.parametrize(("positive", "amount"), [("out", "-3.10"), ("in", "3.10")])
+def test_the_owner_can_say_what_positive_amounts_are(positive, amount):
+    unsigned = file("a.csv", "Date,Payee,Amount\n2026-03-13,Café,3.10")
+    assert carry_out("read_statement", unsigned, positive=positive)[0][0]["amount"] == amount
+
+
 def test_the_owner_can_say_which_comes_first_in_a_date():
     given = file("a.csv", "Date,Payee,Memo,Amount\n01/02/2026,Café,Tea,-5")
     row = {"amount": "-5.00", "currency": "EUR", "payee": "Café", "note": "Tea"}

@@ -96,6 +96,7 @@ class Tool(BaseModel):
     service: ClassVar[str] = "orchestrator"  # who carries it out
     returns: ClassVar[Any] = None
     destination: ClassVar[tuple[str, ...]] = ()  # the arguments that decide the audience
+    blocks: ClassVar[tuple[str, ...]] = ()  # the arguments that `calendar.free` gives back, as trusted
     replies: ClassVar[bool] = False  # its destination is a record, and it answers that record's writer
     always_ask: ClassVar[bool] = False
     in_follow: ClassVar[bool] = True
@@ -111,10 +112,6 @@ class Tool(BaseModel):
         if kind is Kind.SEND and not cls.destination:
             raise TypeError(f"{name} sends, so it must name its destination arguments")
         TOOLS[name] = cls
-
-    @classmethod
-    def __pydantic_init_subclass__(cls, **_: Any) -> None:
-        pass
 
     @classmethod
     def gated(cls) -> bool:

@@ -30,7 +30,7 @@ class Extract(Tool, name="extract", kind=Kind.READ):
 
 class Compute(Tool, name="compute", kind=Kind.READ):
     """Have a programmer solve `task` in Python over named values and Attachments: for tables, statistics and
-    random choices. Say what type to give back."""
+    random choices. Say what type to give back; it makes no files."""
 
     service = "workers"
     returns = Any

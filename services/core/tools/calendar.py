@@ -1,14 +1,29 @@
 """The calendar."""
 
 import datetime as dt
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ..labels import Principals, mailbox
 from .base import ADDRESS, Addresses, FileRef, Kind, Line, Moment, Record, Ref, Tool, Words
 
 MAX_NOTES_CHARS = 10_000
+# No rule that repeats within a day, because others' rules come in here too.
+RULE = re.compile(
+    r"FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)"
+    r"(;((INTERVAL|COUNT)=[1-9]\d{0,3}|UNTIL=\d{8}(T\d{6}Z?)?|(WKST|BY(DAY|MONTH|MONTHDAY|SETPOS))=[-+\w,]{1,99}))*"
+)
+
+
+def _rule(text: str) -> str:
+    rule = text.upper().removeprefix("RRULE:")
+    rule = f"FREQ={rule}" if rule.isalpha() else rule
+    if rule and not RULE.fullmatch(rule):
+        raise ValueError("must be daily, weekly, monthly, yearly, or a rule such as FREQ=WEEKLY;INTERVAL=2")
+    return rule
+
 
 Notes = Annotated[str, Field(max_length=MAX_NOTES_CHARS)]
 When = Annotated[Moment, Field(ge=dt.datetime(1900, 1, 1), lt=dt.datetime(2200, 1, 1))]
@@ -21,6 +36,7 @@ class Event(Record):
     end: dt.datetime
     all_day: bool
     recurring: bool
+    repeat: str
     location: str
     notes: str
     attendees: list[str]
@@ -75,17 +91,18 @@ class CalendarFree(Tool, name="calendar.free", kind=Kind.READ):
 
 
 class CalendarAdd(Tool, name="calendar.add", kind=Kind.KEEP):
-    """Tells nobody."""
+    """Tells nobody. `repeat` is an RRULE, such as an Event's."""
 
     service = "connectors"
     needs = "calendar"
+    blocks = ("start", "end", "all_day", "repeat")
     title: Words
     start: When
     end: When
     location: Line = ""
     notes: Notes = ""
     all_day: bool = False
-    repeat: Literal["", "daily", "weekly", "monthly", "yearly"] = ""
+    repeat: Annotated[Line, AfterValidator(_rule)] = ""
 
 
 class CalendarInvite(Tool, name="calendar.invite", kind=Kind.SEND):
@@ -94,6 +111,7 @@ class CalendarInvite(Tool, name="calendar.invite", kind=Kind.SEND):
     service = "connectors"
     needs = "calendar"
     destination = ("to",)
+    blocks = ("start", "end")
     to: Annotated[Addresses, Field(min_length=1)]
     title: Words
     start: When
@@ -109,7 +127,7 @@ class CalendarInvite(Tool, name="calendar.invite", kind=Kind.SEND):
 
 
 class CalendarChange(Tool, name="calendar.change", kind=Kind.COMMIT):
-    """One occurrence. `start` alone moves it. Tells attendees."""
+    """One occurrence. `start` alone moves it. Tells attendees. Afterwards `e` is stale: read it again."""
 
     service = "connectors"
     needs = "calendar"
@@ -152,6 +170,7 @@ class CalendarAnswer(Tool, name="calendar.answer", kind=Kind.COMMIT):
     destination = ("e",)
     e: EventRef
     accept: bool
+    whole_series: bool = False
 
     def audience(self) -> Principals | None:
         return _told([self.e])

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from .base import Attachment, Day, EntryRef, FileRef, Kind, Line, Record, Ref, Text, Tool, Words
 
-MAX_ROWS = 10_000
+MAX_ROWS = 20_000  # as many as a statement may have
 
 Amount = Annotated[Decimal, Field(max_digits=18, decimal_places=4)]
 Currency = Annotated[str, Field(pattern=r"^([A-Za-z]{3})?$"), AfterValidator(str.upper)]  # "": the owner's
@@ -70,21 +70,24 @@ class Total(Record):
 
 
 class ReadInvoice(Tool, name="read_invoice", kind=Kind.READ):
-    """Or a receipt. `total` is gross, `due` is left to pay. It warns the owner itself of anything odd."""
+    """Or a receipt. `total` is gross, `due` is left to pay. It warns the owner itself of anything odd.
+    Any other file ends the plan, unless `or_none`: set that in a loop."""
 
     service = "workers"
-    returns = Invoice
+    returns = Invoice | None
     concurrent = True
     file: FileRef
+    or_none: bool = False
 
 
 class ReadStatement(Tool, name="read_statement", kind=Kind.READ):
-    """A bank's export; money out is negative. Give `order` only if the owner names it."""
+    """A bank's export; money out is negative. Give the options only if the owner names them."""
 
     service = "workers"
     returns = list[Row]
     file: FileRef
     order: Literal["dmy", "mdy"] | None = None
+    positive: Literal["in", "out"] | None = None
 
 
 class ExpenseAdd(Tool, name="expense.add", kind=Kind.KEEP):
@@ -121,7 +124,7 @@ class ExpenseList(Tool, name="expense.list", kind=Kind.READ):
 
 
 class ExpenseTotals(Tool, name="expense.totals", kind=Kind.READ):
-    """`budget` is for one month."""
+    """One for each name and currency. `budget` is for one month."""
 
     returns = list[Total]
     by: Literal["category", "month", "payee", "all"] = "category"

@@ -113,7 +113,7 @@ class MemorySave(Tool, name="memory.save", kind=Kind.KEEP):
 
 
 class MemorySearch(Tool, name="memory.search", kind=Kind.READ):
-    """Facts that contain any word of `query`, best first."""
+    """Facts that contain any word of `query`, best first. To forget one, take `[0]`."""
 
     returns = list[Memory]
     query: Line = ""
@@ -126,7 +126,7 @@ class MemoryForget(Tool, name="memory.forget", kind=Kind.COMMIT):
 
 
 class ContactSave(Tool, name="contact.save", kind=Kind.KEEP):
-    """Add one, or fill in the one of that name."""
+    """Add one. To update one, give its exact `name`, from `contact.get`."""
 
     store = "contact"
     name: Words
@@ -137,7 +137,7 @@ class ContactSave(Tool, name="contact.save", kind=Kind.KEEP):
 
 
 class ContactGet(Tool, name="contact.get", kind=Kind.READ):
-    """The one that fits. Otherwise it ends the plan and tells the owner."""
+    """By name, or by its whole `note`, such as "accountant". Unless just one fits, it ends the plan."""
 
     returns = Contact
     name: Words

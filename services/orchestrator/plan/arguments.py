@@ -1,6 +1,7 @@
 """A tool's arguments: labelled values go out as JSON, each with the join of all that is in it."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from ...core import tools
@@ -58,6 +59,7 @@ def _numbered(m: Machine, source: Value) -> dict[str, Any]:
         plain = m.plain(item)[0]
         fields = plain.fields if type(plain) is Record else {"": plain}
         parts = [fields.get(name) for name in SHOWN.get(getattr(plain, "name", ""), fields)]
+        parts = [f"{part:%a %Y-%m-%d %H:%M}" if type(part) is datetime else part for part in parts]
         line = " ".join(" · ".join(str(part) for part in parts if part not in (None, "")).split())
         lines.append(f"{number}. {line[:300]}{'…' * (len(line) > 300)}")
     text = _text("\n".join(lines) or "There is nothing to choose from.", MAX_SAID_CHARS)
@@ -72,7 +74,7 @@ def argument(
     if ref := tools.ref_type(kind):
         records = m.listed(value) if kind is not ref and type(value.raw) is not Record else [value]
         if not all(type(r.raw) is Record and r.raw.name == ref.record and r.raw.ref for r in records):
-            raise PlanError(f"{tool.id} needs a {ref.record} that a tool gave.")
+            raise PlanError(f"{tool.id} needs a record that a tool gave, of type {ref.record}.")
         refs = [record.raw.ref for record in records]
         files += [file["id"] for file in refs if ref is tools.FileRef]
         return refs[0] if kind is ref else refs, value.shape | join(record.label for record in records)

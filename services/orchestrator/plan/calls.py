@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 
 from ...core import tools
-from ...core.labels import PUBLIC, Label, join
+from ...core.labels import PUBLIC, Label, join, mailbox
 from ...core.messages import Answer, Call
 from ...core.packing import unpack
 from ...core.settings import problems
@@ -41,13 +41,26 @@ def _budget(m: Machine, answer: Answer, task: Label) -> Value:
     return m.wrap(text, label)
 
 
+def _contact(m: Machine, answer: Answer, query: Label) -> Value:
+    """People know their own address, so it is no secret in a search for their mail, or in a reply to it."""
+    record = received(m, answer, tools.Contact, query).raw
+    known = replace(answer.label, readers=frozenset({mailbox(record.fields["email"].raw)}))
+    fields = {
+        name: field.under(known if name == "email" else answer.label) for name, field in record.fields.items()
+    }
+    return Value(replace(record, fields=fields), query)
+
+
 def call_tool(
     m: Machine, tool: type[tools.Tool], given: dict[str, Value], schema: type[BaseModel] | None
 ) -> Value:
     m.spend(20 * CALL_STEPS)
     args, labels, files = {}, {}, list[str]()
     for name, value in given.items():
-        args[name], labels[name] = argument(m, tool, name, value, files)
+        if value.raw is None and (default := tool.model_fields[name].default) in ("", []):
+            args[name], labels[name] = default, value.label  # such as an invoice's missing IBAN
+        else:
+            args[name], labels[name] = argument(m, tool, name, value, files)
     whole = join(labels.values()) | m.pc
     if m.ahead and (not tool.concurrent or PENDING.writers <= whole.writers):
         raise Waiting
@@ -62,8 +75,12 @@ def call_tool(
         args = tool.model_validate(args).model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
         raise PlanError(f"{tool.id} got a wrong argument: {problems(error)}.") from None
+    if tool.kind is tools.Kind.COMMIT and [] in args.values():  # it has no record to change
+        return NONE
     answer = _ask(m, tool, args, labels, files)
     match tool:
+        case tools.ContactGet if answer.label.trusted:
+            return _contact(m, answer, whole)
         case tools.Extract:
             try:
                 return m.wrap(dict(schema.model_validate(answer.value))["value"], whole)

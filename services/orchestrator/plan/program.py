@@ -123,7 +123,8 @@ class Execution:
             raise type(error)(str(error)[:MAX_ERROR_CHARS]) from None
         except FAULTS as error:
             text = f"{type(error).__name__}: {error}"[:MAX_ERROR_CHARS]
-            raise PlanError(f"Line {self._m.line} of the plan failed. {text}") from None
+            hint = "Perhaps I found nothing that fits. " * isinstance(error, IndexError)
+            raise PlanError(f"{hint}Line {self._m.line} of the plan failed. {text}") from None
         finally:
             if collecting:
                 gc.enable()

@@ -28,5 +28,8 @@ def writers(visit: Visit, tool: tools.Tool) -> Principals:
     refs = getattr(tool, "todo", None) or getattr(tool, "entry", None)
     if not refs:
         return tool.changed()
-    found = {entry.label.writers for entry in visit.shelf(tool.store).find(refs)}
-    return found.pop() if len(found) == 1 else frozenset()
+    entries = visit.shelf(tool.store).find(refs)
+    found = {entry.label.writers for entry in entries}
+    # An expense that the owner dictated stays theirs too, whoever has shaped a change to it since.
+    dictated = any(entry.data.get("origin") == "" for entry in entries)
+    return found.pop() if len(found) == 1 and not dictated else frozenset()

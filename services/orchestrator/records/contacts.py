@@ -17,10 +17,13 @@ def _view(entry: Entry) -> JsonValue:
 
 
 def _fitting(entries: list[Entry], name: str) -> list[Entry]:
-    """Whole words only: mail for Ann must not go to Joanna."""
-    words = set(name.casefold().split())
-    exact = [entry for entry in entries if entry.key == name.casefold()]
-    return exact or [e for e in entries if words <= set(line(e).casefold().replace(",", " ").split())]
+    """Whole words of a name, or a whole note: mail for Ann must not go to Joanna, or Ann's lawyer."""
+    name = name.casefold()
+    return (
+        [e for e in entries if e.key == name]
+        or [e for e in entries if set(name.split()) <= set(e.key.replace(",", " ").split())]
+        or [e for e in entries if name in (e.data.get(field, "").casefold() for field in ("email", "note"))]
+    )
 
 
 def _get(shelf: Shelf, name: str) -> Answer:
@@ -40,7 +43,10 @@ def carry_out(visit: Visit, tool: tools.Tool) -> Answer:
             data = {field: value for field, value in tool if value}
             key, label = name.casefold(), shelf.kept(visit.label)
             if label.trusted and (twins := shelf.under(key, own=True)):
-                shelf.save(Entry(twins[0].id, key, twins[0].data | data, twins[0].label | label))
+                old = twins[0]
+                shelf.save(Entry(old.id, key, (merged := old.data | data), old.label | label))
+                if any(merged[field].casefold() != value.casefold() for field, value in old.data.items()):
+                    visit.notify(f"I changed a contact. It was: {line(old)}", old.label)
             elif (data, label) not in ((twin.data, twin.label) for twin in shelf.under(key)):
                 shelf.add(key, data, label)
         case tools.ContactGet(name=name):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
+from hashlib import sha256
 from typing import Any
 
 from pydantic import JsonValue
@@ -48,21 +49,17 @@ def _kept(shelf: Shelf, label: Label) -> Label:
 
 def _book(visit: Visit, rows: list[tuple[dict[str, Any], int | None]]) -> list[tuple[Entry, bool]]:
     """Gives each row's entry, and whether it is new. What the owner dictates always is. A row from outside
-    is not if it was booked before: its `nth` twin or, without a count, one that another run added."""
+    is not if it was booked before: its `nth` twin or, without a count, any. Only a run's own rows that have
+    no note are taken for different purchases."""
     shelf, booked = visit.shelf("expense"), []
-    twins: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
-
-    def like(data: dict[str, Any]) -> list[Entry]:
-        return twins[data["date"], Decimal(data["amount"]), data["currency"], data["payee"], data["note"]]
-
     if not visit.label.trusted:
         shelf.reach()
-        for entry in (entry for day in {row["date"] for row, _ in rows} for entry in shelf.under(day)):
-            if entry.data["outside"]:
-                like(entry.data).append(entry)
     for row, nth in rows:
-        old = like(row)[nth - 1 :] if nth else [e for e in like(row) if e.data["run"] != visit.run.id]
-        data = row | {"outside": not visit.label.trusted, "run": visit.run.id}
+        facts = [Decimal(row["amount"]).normalize(), *(row[n] for n in ("date", "currency", "payee", "note"))]
+        origin = "" if visit.label.trusted else sha256(repr(facts).encode()).hexdigest()
+        twins = shelf.from_origin(origin) if origin else []
+        old = twins[nth - 1 :] if nth else [e for e in twins if row["note"] or e.data["run"] != visit.run.id]
+        data = row | {"origin": origin, "run": visit.run.id, "from_bank": bool(nth)}
         booked.append(
             (old[0], False) if old else (shelf.add(row["date"], data, _kept(shelf, visit.label)), True)
         )
@@ -72,24 +69,22 @@ def _book(visit: Visit, rows: list[tuple[dict[str, Any], int | None]]) -> list[t
     return booked
 
 
+def _spent(entries: list[Entry], category: str, currency: str) -> Decimal:
+    rows = (entry.data for entry in entries if category in (spending.ALL, entry.data["category"]))
+    return sum((Decimal(row["amount"]) for row in rows if row["currency"] == currency), Decimal())
+
+
 def _warn(visit: Visit, added: list[Entry]) -> None:
     """Of each budget that these took past its limit this month."""
     first = visit.run.now.astimezone(visit.settings.timezone).date().replace(day=1)
     limits, label = budgets(visit)
-    if not (limits and added):
-        return
-    shelf, new = visit.shelf("expense"), {entry.id for entry in added}
-    month = within(shelf, first, (first + timedelta(31)).replace(day=1))
-
-    def over(entries: list[Entry]) -> dict[tuple[str, str], tools.Total]:
-        typed = list(map(_typed, entries))
-        totals = (total for by in ("category", "all") for total in spending.totals(typed, by, limits))
-        return {(t.name, t.currency): t for t in totals if t.budget and t.spent > t.budget}
-
-    before = over([entry for entry in month if entry.id not in new])
-    for total in (total for key, total in over(month).items() if key not in before):
-        text = f"⚠ Over budget ({total.name}): {total.spent} of {total.budget} {total.currency} this month."
-        visit.notify(text, label | shelf.label(month))
+    shelf, month = visit.shelf("expense"), None
+    for (name, currency), limit in limits.items():
+        if (more := _spent([e for e in added if e.key[:7] == f"{first:%Y-%m}"], name, currency)) > 0:
+            month = month or within(shelf, first, (first + timedelta(31)).replace(day=1))
+            if (spent := _spent(month, name, currency)) - more <= limit < spent:
+                text = f"⚠ Over budget ({name}): {spent} of {limit} {currency} this month."
+                visit.notify(text, label | shelf.label(month))
 
 
 def _add(visit: Visit, tool: tools.ExpenseAdd) -> Answer:
@@ -100,6 +95,22 @@ def _add(visit: Visit, tool: tools.ExpenseAdd) -> Answer:
     return Answer(value=view(entry), label=visit.shelf("expense").label([entry], own=visit.label.trusted))
 
 
+def _warn_of_payments(visit: Visit, rows: list[Entry]) -> None:
+    """Of rows that have the amount of an invoice that is booked, and quote its number."""
+    shelf, invoices = visit.shelf("expense"), defaultdict(list)
+    for entry in (entries := shelf.between() if rows else []):
+        if entry.data["note"] and not entry.data["from_bank"]:
+            invoices[Decimal(entry.data["amount"])].append(entry.data["note"].casefold())
+    twice = [
+        line(row)
+        for row in rows
+        if any(note in row.data["note"].casefold() for note in invoices[Decimal(row.data["amount"])])
+    ]
+    if twice:
+        heading = "⚠ These seem to pay invoices that are booked too, and so count twice. I can delete them:"
+        visit.notify("\n• ".join([heading, *twice]), shelf.label(entries))
+
+
 def _import(visit: Visit, tool: tools.ExpenseImport) -> Answer:
     categories = {payee.casefold(): category for payee, category in tool.categories.items()}
     rows: list[tuple[dict[str, Any], int | None]] = []
@@ -107,9 +118,8 @@ def _import(visit: Visit, tool: tools.ExpenseImport) -> Answer:
         if row.amount < 0:
             data = row.model_dump(mode="json", exclude={"nth"}) | {"amount": str(-row.amount)}
             rows.append((data | {"category": categories.get(row.payee.casefold()) or OTHER}, row.nth))
-    # Two exports that overlap may come in one list.
-    distinct = {(tuple(data.values()), nth): (data, nth) for data, nth in rows}
-    added = [entry for entry, new in _book(visit, list(distinct.values())) if new]
+    added = [entry for entry, new in _book(visit, rows) if new]
+    _warn_of_payments(visit, added)
     return visit.shelf("expense").answer(added, view)
 
 

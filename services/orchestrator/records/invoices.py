@@ -26,14 +26,16 @@ def _warnings(invoice: Invoice, ibans: list[str], seen: list[Entry], vouched: li
         if (old.data["kind"], old.data["number"]) == (invoice.kind, _compact(invoice.number) or None):
             yield f"It may be a duplicate: I read one with this seller and number on {old.data['day']}."
             break
-    # A later invoice does not make its account known, or the second forgery would pass.
-    known = vouched or next((old.data["ibans"] for old in seen if old.data["ibans"]), [])
-    strange = [iban for iban in ibans if iban not in known]
-    if known and strange and invoice.iban not in vouched:  # a contact holds only one of a seller's accounts
-        yield (
-            f"The IBAN has changed from {known[0]} to {strange[0]}. Ask the seller, on a number that you "
-            "already have. If it is right, tell me to save it in their contact."
-        )
+    if invoice.iban in vouched:  # a contact holds only one of a seller's accounts
+        return
+    # Every earlier invoice must agree: a forgery may have been read first, or twice.
+    for known in filter(None, [vouched, *(old.data["ibans"] for old in seen)]):
+        if strange := [iban for iban in ibans if iban not in known]:
+            yield (
+                f"The IBAN has changed from {known[0]} to {strange[0]}, and either could be forged. Ask the "
+                "seller, on a number that you already have. Then have me save the right one in their contact."
+            )
+            return
 
 
 def note(visit: Visit, invoice: Invoice, ibans: list[str], warnings: list[str], file: str) -> None:

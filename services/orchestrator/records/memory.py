@@ -26,7 +26,10 @@ def carry_out(visit: Visit, tool: tools.Tool) -> Answer:
         case tools.MemorySearch(query=query, own=own):
             return _search(shelf, query, own)
         case tools.MemoryForget(entry=refs):
-            shelf.remove(shelf.find(refs))
+            shelf.remove(found := shelf.find(refs))
+            if found:  # a search matches loosely, so the owner should see what went
+                text = "\n• ".join(["I forgot:", *(entry.data["text"] for entry in found)])
+                visit.notify(text, shelf.label(found, own=True))
         case tools.ProfileSet(field=field, value=value):
             shelf = visit.shelf("profile")
             shelf.remove(shelf.under(field))

@@ -68,6 +68,10 @@ def _add(visit: Visit, tool: tools.ReminderAdd | tools.RoutineCreate) -> Entry:
     else:
         data["text"] = tool.text
     if not visit.label.trusted:
+        if "code" not in data and not all(map(str.isdigit, tool.cron.split()[:2])):
+            raise Refusal(
+                "A reminder that came from outside may repeat once a day at most. Dictate it yourself."
+            )
         shelf.reach()  # once it has fired it is gone, at a time that an outsider may have chosen
     return shelf.add(key(_first(tool, run.now, visit.settings.timezone)), data, visit.label)
 

@@ -20,6 +20,7 @@ MIGRATIONS = [
     """CREATE TABLE entries (n INTEGER PRIMARY KEY, id TEXT UNIQUE, owner INTEGER, shelf TEXT, key TEXT,
                              data TEXT, label TEXT);
        CREATE INDEX entries_by_key ON entries (shelf, owner, key);
+       CREATE INDEX entries_by_origin ON entries (shelf, owner, json_extract(data, '$.origin'));
        CREATE TABLE reached (owner INTEGER, shelf TEXT, PRIMARY KEY (owner, shelf))"""
 ]
 PLACES = {name: f"your {name}s" for name in ("todo", "contact", "reminder", "expense", "invoice")}
@@ -59,6 +60,10 @@ class Shelf:
 
     def under(self, key: str, *, own: bool = False) -> list[Entry]:
         return self.between(key, key + "\x01", own=own)
+
+    def from_origin(self, digest: str) -> list[Entry]:
+        """Those that were made from the same outside row, however they have been changed since."""
+        return self._select("json_extract(data, '$.origin') = ? ORDER BY n", digest)
 
     def find(self, refs: Iterable[EntryRef]) -> list[Entry]:
         """Those that are still there."""
