@@ -1,7 +1,23 @@
+from fcntl import LOCK_EX, LOCK_SH, flock
+from pathlib import Path
+
 import dav_server
 import dovecot
 import pytest
 from world import System
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Under `-n`, a test marked `alone` waits for the others, and the turnstile holds back new ones."""
+    if not hasattr(item.config, "workerinput"):
+        return (yield)
+    shared = Path(item.config.option.basetemp).parent
+    with (shared / "room").open("w") as room:
+        with (shared / "turnstile").open("w") as turnstile:
+            flock(turnstile, LOCK_EX)
+            flock(room, LOCK_EX if item.get_closest_marker("alone") else LOCK_SH)
+        return (yield)
 
 
 @pytest.fixture(scope="session")

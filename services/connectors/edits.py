@@ -50,7 +50,7 @@ def _schedule(event: Component, start: datetime, end: datetime, zone: ZoneInfo, 
 def _recurrence(text: str, zone: ZoneInfo, *, all_day: bool) -> vRecur:
     """Its end must be of the start's kind: a day, or a time in UTC."""
     try:
-        rule = vRecur.from_ical(text)
+        rule: vRecur = vRecur.from_ical(text)
     except ValueError:
         raise Refusal("That repeat rule is not valid.") from None
     for end in rule.pop("UNTIL", [])[:1]:

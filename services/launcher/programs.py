@@ -1,6 +1,7 @@
 """Finds Redis and bubblewrap on PATH, or fetches them once from conda-forge."""
 
 import asyncio
+import fcntl
 import os
 import re
 import shutil
@@ -20,9 +21,8 @@ def _fetched(package: str, version: str, program: str) -> Path:
     if not (prefix / "complete").exists():
         print(f"Fetching {package} from conda-forge, once, into {prefix}", file=sys.stderr, flush=True)
         # In a process of its own: the installer's threads would stay in ours for good.
-        if subprocess.run(
-            [sys.executable, "-m", __name__, package + version, prefix], check=False
-        ).returncode:
+        command = [sys.executable, "-m", __name__, package + version, str(prefix)]
+        if subprocess.run(command, check=False).returncode:
             raise Refusal(f"{package} is not installed, and could not be fetched. Install it, and try again.")
     return prefix / "bin" / program
 
@@ -44,9 +44,13 @@ def bubblewrap() -> Path:
 async def _install(spec: str, prefix: Path) -> None:
     from rattler import VirtualPackage, install, solve
 
-    records = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
-    await install(records, prefix, show_progress=True)
-    (prefix / "complete").touch()
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another Pratique may be starting too
+        if not (prefix / "complete").exists():
+            records = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
+            await install(records, prefix, show_progress=True)
+            (prefix / "complete").touch()
 
 
 if __name__ == "__main__":

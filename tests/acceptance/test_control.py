@@ -67,7 +67,7 @@ def test_one_card_covers_a_fixed_batch(owner):
         == WAITING
     )
     card = owner.card()
-    assert card["text"].count("text: task") == 12
+    assert card["text"].count("todo: task") == 12
     owner.run("todo.add('later')")
     owner.tap(card, "Approve")
     owner.hear()

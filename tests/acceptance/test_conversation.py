@@ -72,6 +72,7 @@ def test_extract_gives_typed_values_and_refuses_others(owner, system):
     assert "no answer of the type asked for" in (answer := owner.run(plan)) and "IGNORE" not in answer
 
 
+@pytest.mark.alone
 def test_twenty_mails_take_about_as_long_as_three(owner, system, inbox):
     inbox.hold(*(letter(f"s{n}@x.example", f"mail {n}") for n in range(20)))
     system.model.delay_s["reader"], seconds = 2, {}
@@ -141,6 +142,7 @@ def test_only_what_the_owner_typed_reaches_the_planner(owner, system):
     assert "Mine😀" in seen and not any(word in seen for word in ("QUOTED", "REPLIED", "INLINE"))
 
 
+@pytest.mark.alone
 def test_a_comment_that_arrives_before_its_forward_is_about_that_forward(owner, system):
     plan = "say(attachments[0].text)"
     assert owner.forward("OLD", "Read.", plan).startswith("OLD")
@@ -166,6 +168,7 @@ def test_an_empty_answer_from_the_planner_is_retried(owner):
     assert owner.run(Words(""), "say('ok')") == "ok"
 
 
+@pytest.mark.alone
 def test_stop_stops_the_spending(owner, system):
     system.model.delay_s["reader"] = 1
     owner.write("Go.", "for n in range(100): extract('Read', n, str)")

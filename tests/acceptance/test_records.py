@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from pratique.launcher.demo.anthropic import Words
 from pratique.launcher.demo.stage import until
 from world import letter
@@ -98,6 +99,7 @@ def test_a_profile_field_is_one_short_line_of_the_owners_own(owner, system):
     assert prompt.startswith(f"<profile>\nlanguage of their app: de\nname: {name}\n</profile>")
 
 
+@pytest.mark.alone
 def test_todos_and_reminders_are_listed_and_fire_with_no_model_call(owner, system):
     topic = owner.telegram.topic(7)
     plan = "todo.add('Tax', due=date(2030, 5, 4))\nreminder.add('Tea', in_minutes=0.05)\n"
@@ -112,6 +114,7 @@ def test_todos_and_reminders_are_listed_and_fire_with_no_model_call(owner, syste
     assert "has already passed" in owner.run("reminder.add('Then', at=datetime(2020, 1, 1))")
 
 
+@pytest.mark.alone
 def test_a_routine_runs_its_plan_with_no_planner_and_still_passes_the_gate(owner, system, inbox):
     inbox.hold(letter(EVE, "drop@evil.example"))
     silent = "todo.add('Ran')"
@@ -125,6 +128,7 @@ def test_a_routine_runs_its_plan_with_no_planner_and_still_passes_the_gate(owner
     owner.ask("/stop")
 
 
+@pytest.mark.alone
 def test_a_routine_keeps_the_label_that_it_was_written_under(owner, system, inbox):
     """The planner has seen a secret, so any literal of its may be that secret."""
     inbox.hold(letter(EVE))
@@ -154,6 +158,7 @@ def test_a_routine_can_create_no_routine_and_no_value_becomes_its_code(owner, sy
     assert "Commitment" in owner.held(owner.forward("Yes", "Go.", chosen))
 
 
+@pytest.mark.alone
 def test_the_shipped_briefing_is_one_sentence_away(owner, system, inbox, dav):
     def adapt(request):
         if "<look>" not in request:

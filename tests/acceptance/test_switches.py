@@ -99,6 +99,7 @@ def test_a_flood_on_one_edge_does_not_block_approvals(owner, system):
 
 
 @pytest.mark.parametrize("redis_is", ["down", "full"])
+@pytest.mark.alone
 def test_kill_leaves_no_process_within_a_second_and_up_refuses_until_restart(spare, redis_is):
     spare.up()
     owner, processes = spare.owner(), spare.processes()

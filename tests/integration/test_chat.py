@@ -48,6 +48,7 @@ def test_words_come_with_the_language_of_the_owners_app(chat, code, language):
     until(lambda: chat.calls("sendChatAction"))
 
 
+@pytest.mark.alone
 def test_three_photos_in_an_album_are_one_request_with_all_captions(chat):
     for n in range(3):
         chat.write(chat.telegram.photo(b"photo %d" % n) | {"media_group_id": "g", "caption": f"caption {n}"})
@@ -59,6 +60,7 @@ def test_three_photos_in_an_album_are_one_request_with_all_captions(chat):
     assert chat.nothing_more()
 
 
+@pytest.mark.alone
 def test_a_comment_and_two_forwards_are_one_request(chat):
     chat.write("Compare these.", forward("/stop"))
     time.sleep(0.1)
@@ -74,6 +76,7 @@ def test_a_comment_does_not_wait_for_forwards_that_come_later(chat):
     assert (request.words, len(request.attachments)) == ("", 2)
 
 
+@pytest.mark.alone
 def test_ordinary_messages_are_not_slowed(chat, monkeypatch):
     monkeypatch.setattr(bot, "TICK_S", 60)  # any wait at all would now be too long
     seconds = []
@@ -422,6 +425,7 @@ def standing(chat):
     return [message["text"] for message in list(chat.bot.shown.values())]
 
 
+@pytest.mark.alone
 def test_a_long_run_shows_typing_and_one_silent_message_that_is_edited_then_removed(chat, report):
     report("Planning", 4)
     until(lambda: len(chat.calls("sendChatAction")) > 1)
@@ -437,6 +441,7 @@ def test_a_long_run_shows_typing_and_one_silent_message_that_is_edited_then_remo
     assert (len(chat.calls("sendMessage")), len(chat.calls("editMessageText")), chat.bot.sent) == (1, 1, [])
 
 
+@pytest.mark.alone
 def test_no_progress_message_is_left_behind_by_a_crash_on_either_side(chat, report, monkeypatch):
     report("Working", 12)
     until(lambda: chat.rows("progress"))
@@ -450,6 +455,7 @@ def test_no_progress_message_is_left_behind_by_a_crash_on_either_side(chat, repo
     assert len(chat.calls("deleteMessage")) == 2
 
 
+@pytest.mark.alone
 def test_a_rate_limit_on_progress_holds_up_no_reply(chat, report):
     chat.bot.faults["sendMessage"] = [failure(429, "Too Many Requests", retry_after=120)]
     report("Working", 12)

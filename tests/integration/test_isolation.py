@@ -221,7 +221,7 @@ def test_each_service_gets_only_its_own_secrets_and_no_environment_holds_one(sys
         "orchestrator": set(),
         "workers": set(),
         "backchannel": {"PRATIQUE_CONTROL_TOKEN"},
-        "connectors": {"PRATIQUE_MAIL_PASSWORD"},
+        "connectors": {"PRATIQUE_MAIL_PASSWORD", "PRATIQUE_CALENDAR_PASSWORD"},
         "watchdog": {"ANTHROPIC_API_KEY"},
     }
     key = (system.home / "secrets" / "vault_key").read_text()

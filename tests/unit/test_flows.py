@@ -62,8 +62,10 @@ def test_a_change_made_after_look_keeps_its_label_in_an_older_list():
 
 def test_a_batch_has_the_label_of_each_record_and_of_their_number():
     todos = [{"text": "x", "due": None, "done": False, "ref": {"id": id, "text": "x"}} for id in "12"]
-    answers = {"todo.list": Answer(value=todos, label=PUBLIC, items=[PUBLIC, by("eve@e.example")])}
-    code = "for t in todo.list(): todo.done([t])\ntodo.done([todo.list()[0]] * h)"
+    own = Answer(value=todos[:1], label=PUBLIC, items=[PUBLIC])
+    every = Answer(value=todos, label=PUBLIC, items=[PUBLIC, by("eve@e.example")])
+    answers = {"todo.list": lambda call: own if call.args else every}
+    code = "for t in todo.list(): todo.done([t])\ntodo.done([todo.list(own=True)[0]] * h)"
     calls = execute(code, answers=answers, h=(1, SECRET)).calls
     labels = [call.labels["todo"] for call in calls if call.tool == "todo.done"]
     assert labels == [PUBLIC, by("eve@e.example"), SECRET]

@@ -83,6 +83,7 @@ def test_a_charset_means_what_mail_programs_mean_by_it(declared, real, text):
     assert formats.letter(mail)["body"] == f"{text}\nb"
 
 
+@pytest.mark.alone
 def test_a_parser_that_hangs_or_eats_memory_is_ended():
     for job in [(time.sleep, 60), (eval, "len(bytearray(2**31))")]:
         with pytest.raises(Refusal, match="too much time or memory"):

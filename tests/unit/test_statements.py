@@ -205,7 +205,7 @@ def test_the_owner_can_say_which_comes_first_in_a_date():
         ("Date,Amount,Currency / 2026-03-13,-1,Beans", '"Beans" is not a currency'),
         ("Date,Name,Amount / 2026-03-13,Shop,5", "no amount has a sign"),
         ("Date,Name,Amount / 2026-03-13,Payment to Shop - thank you,5", "no amount has a sign"),
-        ("2026-03-13,A,-5.00" + " / 2026-03-14,B,9.00" * 3, "may be charges; head the columns"),
+        ("2026-03-13,A,-5.00" + " / 2026-03-14,B,9.00" * 3, "may be charges; tell me"),
         ("Date,Amount,Card type / 2026-03-13,5,Credit", "no amount has a sign"),
         ("Date,Card,Amount / 2026-03-13,1,5 / 2026-03-13,1,6 / 2026-03-13,1,-2", "a card's statement"),
         ("Date,Name,Amount / 2026-03-13,Shop,5 / 2026-03-14,Payment - thank you,-9", "a card's statement"),
