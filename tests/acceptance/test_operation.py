@@ -145,17 +145,13 @@ def test_with_a_key_the_demo_is_a_free_chat_in_the_terminal(spare):
     environment = spare.environment | {"ANTHROPIC_BASE_URL": spare.config["models"]["api_url"]}
     keyboard, terminal = os.openpty()
     options = {"env": environment, "stdin": terminal, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-m", "pratique", "demo"], **options) as process:
-        for prompt, keys in [
-            ("Ctrl-D", "Go.\n"),
-            ("[ Approve ]", "approve\n"),
-            ("Typed and sent: x", "\x04"),
-        ]:
-            assert any(prompt in line for line in process.stdout)
-            os.write(keyboard, keys.encode())
-        assert process.wait(30) == 0
+    process = spare.enter_context(subprocess.Popen([sys.executable, "-m", "pratique", "demo"], **options))
     for descriptor in (keyboard, terminal):
-        os.close(descriptor)
+        spare.callback(os.close, descriptor)  # which ends the demo, should the test fail
+    for prompt, keys in [("Ctrl-D", "Go.\n"), ("[ Approve ]", "approve\n"), ("Typed and sent: x", "\x04")]:
+        assert any(prompt in line for line in process.stdout)
+        os.write(keyboard, keys.encode())
+    assert process.wait(30) == 0
 
 
 @pytest.mark.skipif(not (shutil.which("uv") and shutil.which("git")), reason="uv or git is not installed")

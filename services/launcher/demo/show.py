@@ -72,7 +72,7 @@ def _converse(stage: Stage) -> None:
         f"Type a request, such as: {script.SUMMARISE}\nAnswer a card with approve or deny. Ctrl-D ends."
     )
     for line in filter(None, map(str.strip, sys.stdin)):
-        cards = [sent for sent in telegram.control.sent if "reply_markup" in sent]
+        cards = [shown for shown in list(telegram.control.shown.values()) if "reply_markup" in shown]
         if cards and line.title() in ("Approve", "Deny"):
             telegram.tap(OWNER, cards[-1], line.title())
         else:
