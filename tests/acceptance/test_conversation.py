@@ -114,6 +114,7 @@ def test_stop_cancels_a_waiting_run_and_its_card(owner, system):
     assert system.mailbox.sent == []
 
 
+@pytest.mark.alone
 def test_stop_cancels_a_run_that_is_being_planned(owner, system):
     system.model.delay_s["planner"] = 1
     owner.write("Add it.", "todo.add('x')")

@@ -228,4 +228,4 @@ def test_each_service_gets_only_its_own_secrets_and_no_environment_holds_one(sys
     assert [name for name in SERVICES if key in system.places.boot(name).read_text()] == ["backchannel"]
     processes = system.processes()
     assert len(processes) > 8 and not found(str([(p.environ(), p.cmdline()) for p in processes]))
-    assert len(found(str(processes[0].parent().environ()))) == 4  # the control: the launcher's has them all
+    assert len(found(str(processes[0].parent().environ()))) == 5  # the control: the launcher's has them all
