@@ -71,6 +71,20 @@ def test_a_batch_has_the_label_of_each_record_and_of_their_number():
     assert labels == [PUBLIC, by("eve@e.example"), SECRET]
 
 
+def test_a_batch_tells_of_the_records_that_are_not_in_it():
+    todo = {"text": "x", "due": None, "done": False, "ref": {"id": "1", "text": "x"}}
+    answers = {"todo.list": Answer(value=[todo], label=SECRET, items=[PUBLIC])}
+    assert execute("todo.done(todo.list())", answers=answers).calls[-1].labels["todo"] == SECRET
+
+
+def test_a_contact_has_its_querys_label_and_only_its_address_is_known_to_them():
+    bob = {"name": "Bob", "email": "bob@b.example", "note": "slow payer", "ref": {"id": "1", "text": "Bob"}}
+    answers = {"contact.get": Answer(value=bob, label=SECRET)}
+    code = "c = contact.get('Bob')\nsay(c.email)\nsay(c.note)\nsay(contact.get(h).email)"
+    run = execute(code, answers=answers, h=("Bob", SECRET))
+    assert [call.label().readers for call in run.says] == [{"mail:bob@b.example"}, set(), set()]
+
+
 def test_a_single_answer_has_its_querys_label():
     assert received(Machine(None, PUBLIC, NOW), Answer(value=1, label=PUBLIC), int, SECRET).label == SECRET
 
