@@ -181,9 +181,11 @@ class Expressions:
         value, spec = self.expression(node.value), self.expression(node.format_spec or ast.Constant(""))
         convert = CONVERSIONS[node.conversion]
 
-        return lambda s: s.m.pure(
-            lambda plain, how: operators.formatted(convert(plain), how), value(s), spec(s)
-        )
+        def run(s: Scope) -> Value:
+            s.m.spend(2 * limits.CALL_STEPS)
+            return s.m.pure(lambda plain, how: operators.formatted(convert(plain), how), value(s), spec(s))
+
+        return run
 
     def _BinOp(self, node: ast.BinOp) -> Expression:
         op, left, right = (
@@ -326,7 +328,7 @@ class Expressions:
                 given = dict(zip(positional, values, strict=False), **named)
                 if len(given) != len(values) + len(named) or (given := preset | given).keys() != names:
                     raise PlanError(f"`{name}` was called with the wrong arguments.")
-                m.spend(2 * limits.CALL_STEPS + len(local))
+                m.spend(5 * limits.CALL_STEPS + len(local))
                 if m.depth >= limits.MAX_NESTING:
                     raise limits.LimitError(f"The plan's calls nested more than {limits.MAX_NESTING} deep.")
                 m.depth += 1

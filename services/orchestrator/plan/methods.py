@@ -187,7 +187,7 @@ def pure_method(m: Machine, name: str, receiver: Value, /, *args: Value, **named
     def run(plain: Any, /, *args: Any, **named: Any) -> Any:
         if name not in PURE.get(type(plain), ()):
             raise PlanError(f"A {type_name(receiver)} has no `{name}`.")
-        m.spend(limits.method_steps(plain, name, [*args, *named.values()]))
+        m.spend(3 * limits.CALL_STEPS + limits.method_steps(plain, name, [*args, *named.values()]))
         return (
             Template().vformat(plain, args, named)
             if name == "format"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from . import operators
 from .expressions import Expressions
+from .limits import ITEM_STEPS
 from .loops import BREAK, CONTINUE, rounds
 from .machine import Scope
 from .syntax import bound, may_be_in_place
@@ -130,7 +131,7 @@ class Statements(Expressions):
 
         def repeat(s: Scope) -> Value | None:
             while True:
-                s.m.spend(effects.steps + 2)
+                s.m.spend(effects.steps + 2 * ITEM_STEPS)
                 verdict = test(s)
                 s.branch(verdict.shape, effects)
                 if not truth(verdict):
