@@ -1,10 +1,14 @@
 """A service's bubblewrap sandbox, from the topology: what is not mounted here does not exist for it."""
 
+import compileall
+import os
 import site
 import ssl
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..core.settings import Places, Refusal
@@ -59,6 +63,22 @@ def _python() -> list[str]:
     outside = [part for part in parts if not any(part.is_relative_to(root) for root in SYSTEM)]
     packages = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
     return [*_mount("--ro-bind-try", *SYSTEM, *outside, *packages, PACKAGE)]
+
+
+def compile_code() -> None:
+    """Sandboxes cannot write bytecode. Without this, each start and each parser would compile its imports."""
+    compileall.compile_dir(PACKAGE, quiet=2)
+    libraries = Path(sysconfig.get_path("purelib"))
+    done = libraries / "__pycache__" / "pratique.compiled"
+    current = done.exists() and done.stat().st_mtime >= libraries.stat().st_mtime  # which an install changes
+    if not current and os.access(libraries, os.W_OK):
+        print("Compiling the libraries, once.", file=sys.stderr)
+        code = "import compileall, sys; compileall.compile_dir(sys.argv[1], quiet=2, workers=0)"
+        command = [sys.executable, "-Wignore", "-c", code, str(libraries)]
+        with suppress(OSError, subprocess.CalledProcessError):  # it only saves time
+            subprocess.run(command, env=environment(), check=True)
+            done.parent.mkdir(exist_ok=True)
+            done.touch()
 
 
 def _base(bwrap: Path) -> list[str]:

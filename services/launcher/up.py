@@ -5,13 +5,11 @@ import itertools
 import os
 import secrets as random
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 from typing import TextIO
 
@@ -93,15 +91,6 @@ def _lay_out(
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
 
 
-def _compile_once() -> None:
-    """Sandboxes cannot write bytecode. Without this, each would compile its libraries on every start."""
-    origin = getattr(find_spec("pydantic_ai"), "origin", None)
-    if origin and not Path(cache_from_source(origin)).exists():
-        modules = ", ".join(f"pratique.{name}.__main__" for name in SERVICES)
-        code = f"import {modules}, celery.apps.worker"
-        subprocess.run([sys.executable, "-c", code], env=sandbox.environment(), check=False)
-
-
 def _watch(places: Places, supervisor: Supervisor, signals: list[int], ready: str, strict: bool) -> str:
     """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
     deadline, announced = time.monotonic() + START_S, False
@@ -157,7 +146,7 @@ def up(folder: Path, *, sandboxed: bool) -> None:
         (folder / "run").symlink_to(run)
         if bwrap:
             (places.run / "sandboxed").touch()
-        _compile_once()
+        sandbox.compile_code()
         ready = f"ready: {len(SERVICES)} services, {'each in a sandbox' if bwrap else 'WITHOUT SANDBOXES'}."
         for restarts in itertools.count():
             supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started))

@@ -135,11 +135,6 @@ def demo(command, folder, *flags):
     return text
 
 
-def test_the_demo_plays_on_the_users_own_mail(tmp_path):
-    (tmp_path / "Mine.EML").write_text("From: me@mine.example\nSubject: Hi\n\nHello. Please water the fern.")
-    assert "☐ Please water the fern." in demo([sys.executable, "-m", "pratique"], tmp_path, "--mailbox", ".")
-
-
 def test_with_a_key_the_demo_is_a_free_chat_in_the_terminal(spare):
     spare.script += ["mail.send(mail.search()[0].to, 'Hi', 'Hello.')\nsay('Typed and sent: ' + confirm('x'))"]
     environment = spare.environment | {"ANTHROPIC_BASE_URL": spare.config["models"]["api_url"]}
@@ -155,24 +150,28 @@ def test_with_a_key_the_demo_is_a_free_chat_in_the_terminal(spare):
 
 
 @pytest.mark.skipif(not (shutil.which("uv") and shutil.which("git")), reason="uv or git is not installed")
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed_outside_the_checkout(source, tmp_path):
+def test_the_demo_runs_from_a_wheel_and_from_git_and_on_the_users_own_mail(tmp_path):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
 
-    copy = tmp_path / "copy"
+    copy, venv = tmp_path / "copy", tmp_path / "venv"
     shutil.copytree(ROOT / "services", copy / "services", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, copy)
-    if source == "wheel":
-        run("uv", "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, copy)
-        [target] = tmp_path.glob("*.whl")
-    else:
-        git = ("git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com")
-        for words in (["init"], ["add", "."], ["commit", "-m", "test"]):
-            run(*git, *words)
-        target = f"git+file://{copy}"
-    run("uv", "venv", "--python", sys.executable, "venv")
-    run("uv", "pip", "install", "--python", "venv/bin/python", target)
+    git = ("git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com")
+    for words in (["init"], ["add", "."], ["commit", "-m", "test"]):
+        run(*git, *words)
+    run(*git, "clone", "--bare", ".", repository := tmp_path / "repository")
+    run("uv", "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, copy)
     shutil.rmtree(copy)
-    assert "cellar key" in demo([tmp_path / "venv" / "bin" / "pratique"], tmp_path)
+    run("uv", "venv", "--python", sys.executable, venv)
+
+    run("uv", "pip", "install", "--python", venv, *tmp_path.glob("*.whl"))
+    assert "cellar key" in demo([venv / "bin" / "pratique"], tmp_path)
+    assert list(venv.glob("lib/*/site-packages/openpyxl/__pycache__/*.pyc"))  # which only a parser imports
+
+    run("uv", "pip", "uninstall", "--python", venv, "pratique")  # its libraries stay, and stay compiled
+    run("uv", "pip", "install", "--python", venv, f"git+file://{repository}")
+    shutil.rmtree(repository)
+    (tmp_path / "Mine.EML").write_text("From: me@mine.example\nSubject: Hi\n\nHello. Please water the fern.")
+    assert "☐ Please water the fern." in demo([venv / "bin" / "pratique"], tmp_path, "--mailbox", ".")
