@@ -119,6 +119,11 @@ class Tool(BaseModel):
         return cls.always_ask or not (cls.kind is Kind.READ or local_and_free)
 
     @classmethod
+    def empty_by_default(cls, name: str) -> bool:
+        """Then a plan may pass None for it, such as an invoice's missing IBAN."""
+        return cls.model_fields[name].default in ("", [])
+
+    @classmethod
     def file_arguments(cls) -> list[str]:
         return [name for name, field in cls.model_fields.items() if ref_type(field.annotation) is FileRef]
 

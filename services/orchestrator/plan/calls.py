@@ -57,8 +57,8 @@ def call_tool(
     m.spend(20 * CALL_STEPS)
     args, labels, files = {}, {}, list[str]()
     for name, value in given.items():
-        if value.raw is None and (default := tool.model_fields[name].default) in ("", []):
-            args[name], labels[name] = default, value.label  # such as an invoice's missing IBAN
+        if value.raw is None and tool.empty_by_default(name):
+            args[name], labels[name] = tool.model_fields[name].default, value.label
         else:
             args[name], labels[name] = argument(m, tool, name, value, files)
     whole = join(labels.values()) | m.pc

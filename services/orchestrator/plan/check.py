@@ -187,7 +187,8 @@ class Simplify(ast.NodeTransformer):
             if keyword.arg == "at" and FROM_NOW.fullmatch(ast.unparse(keyword.value)):
                 raise refuse(node, "use `in_minutes` for that: the clocks may change meanwhile")
             with suppress(ValueError, TypeError):  # not a literal: it is checked when the plan runs
-                if (literal := ast.literal_eval(keyword.value)) is None and field.default in ("", []):
+                literal = ast.literal_eval(keyword.value)
+                if literal is None and tool.empty_by_default(str(keyword.arg)):
                     continue
                 try:
                     kind: Any = Annotated[field.annotation, *field.metadata, None]
