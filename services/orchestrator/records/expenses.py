@@ -76,11 +76,12 @@ def _spent(entries: list[Entry], category: str, currency: str) -> Decimal:
 
 def _warn(visit: Visit, added: list[Entry]) -> None:
     """Of each budget that these took past its limit this month."""
-    first = visit.run.now.astimezone(visit.settings.timezone).date().replace(day=1)
+    first = visit.today.replace(day=1)
+    recent = [entry for entry in added if entry.key[:7] == f"{first:%Y-%m}"]
     limits, label = budgets(visit)
     shelf, month = visit.shelf("expense"), None
     for (name, currency), limit in limits.items():
-        if (more := _spent([e for e in added if e.key[:7] == f"{first:%Y-%m}"], name, currency)) > 0:
+        if (more := _spent(recent, name, currency)) > 0:
             month = month or within(shelf, first, (first + timedelta(31)).replace(day=1))
             if (spent := _spent(month, name, currency)) - more <= limit < spent:
                 text = f"⚠ Over budget ({name}): {spent} of {limit} {currency} this month."
@@ -88,8 +89,7 @@ def _warn(visit: Visit, added: list[Entry]) -> None:
 
 
 def _add(visit: Visit, tool: tools.ExpenseAdd) -> Answer:
-    defaults = {"category": OTHER, "currency": visit.settings.currency}
-    defaults["date"] = str(visit.run.now.astimezone(visit.settings.timezone).date())
+    defaults = {"category": OTHER, "currency": visit.settings.currency, "date": str(visit.today)}
     row = {name: value or defaults.get(name, "") for name, value in tool.model_dump(mode="json").items()}
     [(entry, _)] = _book(visit, [(row, None)])
     return Answer(value=view(entry), label=visit.shelf("expense").label([entry], own=visit.label.trusted))

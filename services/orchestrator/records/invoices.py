@@ -50,6 +50,5 @@ def note(visit: Visit, invoice: Invoice, ibans: list[str], warnings: list[str], 
         text = "\n• ".join([f"⚠ Invoice {invoice.number} from {invoice.seller}:", *found])
         visit.notify(text, visit.label | join(entry.label for entry in (*earlier, *contacts)))
     if seller and file not in files and not visit.label.from_vault:
-        day = str(visit.run.now.astimezone(visit.settings.timezone).date())
         data = {"kind": invoice.kind, "number": _compact(invoice.number), "ibans": ibans}
-        shelf.add(seller, data | {"file": file, "day": day}, visit.label)
+        shelf.add(seller, data | {"file": file, "day": str(visit.today)}, visit.label)

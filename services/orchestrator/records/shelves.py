@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 from typing import Any
 from uuid import uuid4
@@ -115,6 +116,10 @@ class Visit:
     run: Run
     label: Label  # the call's
     notify: Callable[[str, Label], None]  # tells the owner, whatever the plan says
+
+    @property
+    def today(self) -> date:
+        return self.run.now.astimezone(self.settings.timezone).date()
 
     def shelf(self, name: str) -> Shelf:
         return Shelf(self.store, self.run.owner, name)
