@@ -8,7 +8,8 @@ from pratique.core.tools import TOOLS, Kind
 from pratique.orchestrator import host
 from pratique.orchestrator.manual import manual
 from pratique.orchestrator.plan import arguments, limits
-from pratique.orchestrator.plan.check import NAMED
+
+NAMED = [name for name, tool in TOOLS.items() if not tool.internal]
 
 
 def table(head, rows):

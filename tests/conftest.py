@@ -3,6 +3,7 @@ from pathlib import Path
 
 import dav_server
 import dovecot
+import outside
 import pytest
 from world import System
 
@@ -50,6 +51,7 @@ def system(imap, dav, tmp_path_factory):
         if imap:
             system.config["mail"]["imap_url"] = imap.url
         dav.serve(system)
+        system.outside = outside.serve_all(system)
         system.up()
         yield system
 

@@ -22,6 +22,8 @@ def reasons(act: Act, mode: Mode, own: Principals, standing: Standing) -> list[s
     found = []
     if tool.blocks and not (times := call.label(*tool.blocks)).readable_by(times.writers):
         found.append("Free times: an outsider could have hidden private data in when this takes place.")
+    if tool.aloud and call.label().from_vault:
+        found.append("Vault: the provider that speaks this would get what came from a vault file.")
     if tool.kind not in (Kind.SEND, Kind.COMMIT):
         return found
     found += ["Followed: an outsider's text wrote this plan."] if call.followed else []
@@ -55,7 +57,7 @@ def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
 
         writer = destination.sole_writer
         # An unverified writer has no address but the one that its mail gives.
-        answers = tool.replies and str(writer).startswith("unverified:")
+        answers = (tool.replies and str(writer).startswith("unverified:")) or writer == tool.addressee()
         to_that_writer = writer is not None and (answers or audience == destination.writers)
         if not destination.trusted and not to_that_writer and audience != frozenset():
             yield "Destination: an outsider had a say in where this goes, or whether it does."

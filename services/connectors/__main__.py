@@ -1,10 +1,7 @@
-from pydantic import ValidationError
-
 from ..core.messages import Perform, Read, Result
 from ..core.process import Context, serve
 from ..core.settings import Refusal
-from ..core.tools import TOOLS
-from . import child, mail
+from .dispatch import carry_out
 
 UNKNOWN_OUTCOME = (
     "The connector stopped in the middle. This may or may not have happened: I did not repeat it."
@@ -17,19 +14,7 @@ async def start(context: Context) -> None:
 
     async def handle(message: Read | Perform) -> None:
         try:
-            tool = TOOLS.get(message.tool)
-            if tool is None or tool.gated() != isinstance(message, Perform):
-                raise Refusal("An act must come through the gate.")
-            call = tool.model_validate(message.args)
-            if tool.needs == "calendar":
-                result = await child.calendar(message, context.boot)
-            else:
-                attached = message.files if isinstance(message, Perform) else []
-                answer, files = await mail.carry_out(call, attached, context.boot)
-                result = Result(run=message.run, step=message.step, answer=answer, files=files)
-            context.post.send("orchestrator", result)
-        except ValidationError:
-            fail(message, "It is not a valid call.")
+            context.post.send("orchestrator", await carry_out(message, context.boot))
         except Refusal as refusal:
             fail(message, str(refusal))
 

@@ -20,8 +20,8 @@ async def post(message: bytes, recipients: list[str], account: Mailbox, password
 
 
 async def carry_out(call: Tool, files: list[File], boot: Boot) -> tuple[Answer, list[File]]:
-    if not (account := boot.settings.mail):
-        raise Refusal("No mailbox is set up. Add [mail] to config.toml.")
+    account = boot.settings.mail
+    assert account
     login = account, boot.secrets["mail_password"]
     match call:
         case MailSearch():

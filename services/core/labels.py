@@ -82,6 +82,10 @@ def who(principals: Principals) -> str:
     """Principals in the owner's terms. Each is `kind:name`, or `kind:name:id` where names are not unique."""
     wording = {
         "mail": "{}",
+        "phone": "{}",
+        "issue": "those who write in {}",
+        "repository": "those who can read {}",
+        "mcp": "the MCP server {}",
         VAULT: "a vault file",
         "unverified": "{} (unverified)",
         "attachment": "what you attached or forwarded",

@@ -42,6 +42,7 @@ class Answer(Data):
     value: JsonValue = None
     label: Label = UNKNOWN
     items: list[Label] | None = None
+    fields: dict[str, Label] = Field(default_factory=dict)  # what single fields of a record have besides
 
 
 NOTHING = Answer(label=PUBLIC)

@@ -22,6 +22,7 @@ from . import broker
 from .post import Post
 from .settings import Boot, Refusal, publish
 from .store import Store
+from .tools import declare_mcp
 from .topology import inbound
 
 THREADS = 32
@@ -72,6 +73,7 @@ class Context:
 def serve(start: Callable[[Context], Awaitable[None]]) -> None:
     """Run a service until SIGTERM. `start` registers its handlers and background jobs."""
     boot = Boot.model_validate_json(Path(sys.argv[1]).read_bytes())
+    declare_mcp(boot.settings.mcp)
     formatter = Discreet([*boot.secrets.values(), boot.redis_password])
     logging.basicConfig(level=logging.WARNING)
     logging.root.handlers[0].setFormatter(formatter)

@@ -8,9 +8,11 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, ValidationError
+from pydantic import AfterValidator, Field, RootModel, ValidationError
 
-from .tools import Address
+from .healing import Healer
+from .sections import Https, Section, Usd, server_url
+from .tools import TOOLS, Address, Drive, GitHub, McpServer, Sms, Speech, Web
 from .topology import Edge
 
 
@@ -26,36 +28,15 @@ def problems(error: ValidationError) -> str:
     )
 
 
-def _url(secure: str, *, user: bool = False) -> AfterValidator:
-    def check(url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in (secure, secure[:-1]) or not parts.hostname or parts.port == 0:
-            raise ValueError(f"must look like {secure}://{'user@' * user}host:port")
-        if parts.password:
-            raise ValueError("must not hold a password: that goes with the secrets")
-        if parts.scheme != secure and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
-            raise ValueError(f"{parts.scheme}:// has no TLS, so it is for loopback only; use {secure}://")
-        return url.rstrip("/")
-
-    return AfterValidator(check)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
 class Telegram(Section):
     owners: Annotated[list[int], Field(min_length=1)]
-    api_url: Annotated[str, _url("https")] = "https://api.telegram.org"
+    api_url: Https = "https://api.telegram.org"
 
 
 class Models(Section):
     planner: str = "claude-opus-5-5"
     worker: str = "claude-sonnet-5-5"
-    api_url: Annotated[str, _url("https")] = "https://api.anthropic.com"
-
-
-Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    api_url: Https = "https://api.anthropic.com"
 
 
 class Budget(Section):
@@ -74,8 +55,8 @@ class Price(Section):
 
 class Mailbox(Section):
     address: Address
-    imap_url: Annotated[str, _url("imaps", user=True)]
-    smtp_url: Annotated[str, _url("smtps", user=True)]
+    imap_url: Annotated[str, server_url("imaps", user=True)]
+    smtp_url: Annotated[str, server_url("smtps", user=True)]
     authserv_id: str | None = None
 
 
@@ -86,7 +67,7 @@ def _names_a_user(url: str) -> str:
 
 
 class Calendar(Section):
-    url: Annotated[str, _url("https", user=True), AfterValidator(_names_a_user)]
+    url: Annotated[str, server_url("https", user=True), AfterValidator(_names_a_user)]
     name: str | None = None  # needed where the account has several calendars
 
 
@@ -121,10 +102,22 @@ class Settings(Section):
     prices: dict[str, Price] = Field(default_factory=dict)
     mail: Mailbox | None = None
     calendar: Calendar | None = None
+    github: GitHub | None = None
+    web: Web | None = None
+    drive: Drive | None = None
+    sms: Sms | None = None
+    speech: Speech | None = None
+    mcp: dict[str, McpServer] = Field(default_factory=dict)
+    healer: Healer | None = None
     policy: Policy = Policy()
     compute: Compute = Compute()
     flower: Flower = Flower()
     voice: Voice | None = None
+
+    @property
+    def tools(self) -> frozenset[str]:
+        """The names of those that plans may call."""
+        return frozenset(name for name, tool in TOOLS.items() if not tool.internal and tool.enabled(self))
 
 
 def publish(path: Path, content: str | bytes) -> None:

@@ -15,21 +15,24 @@ class Service:
     sockets: tuple[str, ...] = ()  # which of the watchdog's sockets it can see
 
 
+# Each connector's secrets, by its section of config.toml. An MCP server's token is `mcp_token/SERVER`.
+CONNECTORS = {
+    "mail": ("mail_password",),
+    "calendar": ("calendar_password",),
+    "github": ("github_token",),
+    "web": ("brave_key",),
+    "drive": ("drive_credentials",),
+    "sms": ("twilio_token",),
+    "speech": ("elevenlabs_key",),
+    "mcp": ("mcp_token",),
+}
 SERVICES = {
     "chat": Service(network=True, secrets=("chat_token",)),
     "orchestrator": Service(network=False, sockets=("planner",)),
     "workers": Service(network=False, sockets=("worker",)),
     "backchannel": Service(network=True, secrets=("control_token", "vault_key"), sockets=("control",)),
-    "connectors": Service(network=True, secrets=("mail_password", "calendar_password")),
+    "connectors": Service(network=True, secrets=sum(CONNECTORS.values(), ())),
     "watchdog": Service(network=True, secrets=("anthropic_key",), sockets=("planner", "worker", "control")),
-}
-
-SECRET_VARIABLES = {
-    "chat_token": "PRATIQUE_CHAT_TOKEN",
-    "control_token": "PRATIQUE_CONTROL_TOKEN",
-    "anthropic_key": "ANTHROPIC_API_KEY",
-    "mail_password": "PRATIQUE_MAIL_PASSWORD",
-    "calendar_password": "PRATIQUE_CALENDAR_PASSWORD",
 }
 
 

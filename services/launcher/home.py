@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from ..core.sections import Section
 from ..core.settings import Places, Refusal, Settings, problems, publish
-from ..core.topology import SECRET_VARIABLES
+from ..core.topology import CONNECTORS
 from ..core.vault import new_key
 
 EXAMPLE = 'timezone = "Europe/Berlin"\n[telegram]\nowners = [42]  # your Telegram user id'
@@ -51,19 +52,23 @@ def settings(home: Path) -> Settings:
 
 
 def secret(home: Path, name: str) -> str:
+    """One line. Credentials are a JSON file, as their service gives it."""
     path = home / "secrets" / name
-    value = os.environ.get(SECRET_VARIABLES[name]) or (path.read_text("utf-8-sig") if path.exists() else "")
+    variable = "ANTHROPIC_API_KEY" if name == "anthropic_key" else f"PRATIQUE_{name.upper()}"
+    value = os.environ.get(variable) or (path.read_text("utf-8-sig") if path.exists() else "")
+    value = " ".join(value.split()) if name.endswith("_credentials") else value
     value = value.strip("\r\n") if name.endswith("_password") else value.strip()
     if not value or not value.isprintable():
-        raise Refusal(
-            f"The {name} is missing, or not one line. Set {SECRET_VARIABLES[name]}, or put it in {path}."
-        )
+        raise Refusal(f"The {name} is missing, or not one line. Set {variable}, or put it in {path}.")
     return value
 
 
 def secrets(home: Path, settings: Settings) -> dict[str, str]:
-    sections = {"mail_password": settings.mail, "calendar_password": settings.calendar}
-    found = {name: secret(home, name) for name in SECRET_VARIABLES if sections.get(name, True)}
+    names = ["chat_token", "control_token", "anthropic_key"]
+    for connector, its in CONNECTORS.items():
+        if isinstance(section := getattr(settings, connector), Section) and section.needs_secrets:
+            names += its
+    found = {name: secret(home, name) for name in names}
     if found["chat_token"] == found["control_token"]:
         raise Refusal(
             "The chat bot and the control bot have the same token. Make a second bot with @BotFather."

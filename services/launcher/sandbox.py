@@ -48,7 +48,7 @@ def environment() -> dict[str, str]:
     }
 
 
-def _mount(flag: str, *paths: Path | str) -> list[str]:
+def mount(flag: str, *paths: Path | str) -> list[str]:
     return [part for path in dict.fromkeys(map(str, paths)) for part in (flag, path, path)]
 
 
@@ -62,7 +62,7 @@ def _python() -> list[str]:
     parts = [prefix / name for prefix in sorted(prefixes) for name in ("bin", "lib", "pyvenv.cfg")]
     outside = [part for part in parts if not any(part.is_relative_to(root) for root in SYSTEM)]
     packages = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-    return [*_mount("--ro-bind-try", *SYSTEM, *outside, *packages, PACKAGE)]
+    return [*mount("--ro-bind-try", *SYSTEM, *outside, *packages, PACKAGE)]
 
 
 def compile_code() -> None:
@@ -81,8 +81,12 @@ def compile_code() -> None:
             done.touch()
 
 
-def _base(bwrap: Path) -> list[str]:
+def base(bwrap: Path) -> list[str]:
     return [str(bwrap), *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *_python()]
+
+
+def network() -> list[str]:
+    return ["--share-net", *mount("--ro-bind-try", *NETWORK, environment().get("SSL_CERT_FILE", NETWORK[0]))]
 
 
 def find() -> Path:
@@ -91,7 +95,7 @@ def find() -> Path:
         if sys.platform != "linux":
             raise Refusal("Sandboxes need Linux.")
         bwrap = programs.bubblewrap()
-        command = [*_base(bwrap), sys.executable, "-c", "import pratique"]
+        command = [*base(bwrap), sys.executable, "-c", "import pratique"]
         trial = subprocess.run(command, env=environment(), capture_output=True, text=True, check=False)
         if trial.returncode:
             raise Refusal(trial.stderr.strip())
@@ -105,16 +109,15 @@ def prefix(bwrap: Path, name: str, places: Places, files: Sequence[Path] = ()) -
     service = SERVICES[name]
     sockets = [places.socket(socket).parent for socket in service.sockets]
     controls = "control" in service.sockets
-    trust = [environment().get("SSL_CERT_FILE", NETWORK[0])]
     return [
-        *_base(bwrap),
-        *(["--share-net", *_mount("--ro-bind-try", *NETWORK, *trust)] if service.network else []),
+        *base(bwrap),
+        *(network() if service.network else []),
         *("--tmpfs", str(places.home), "--tmpfs", str(places.run)),  # in case they lie under a mount above
-        *_mount(
+        *mount(
             "--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))
         ),
-        *_mount("--ro-bind", *files),
-        *_mount("--bind" if controls else "--ro-bind", *sockets, *[places.switches] * controls),
-        *_mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
+        *mount("--ro-bind", *files),
+        *mount("--bind" if controls else "--ro-bind", *sockets, *[places.switches] * controls),
+        *mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
         *("--chdir", "/"),
     ]

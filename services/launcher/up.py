@@ -18,7 +18,7 @@ from ..core.process import PULSE_S
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, SERVICES
-from . import health, home, library, programs, redis, sandbox, voice
+from . import health, home, library, mcp, programs, redis, sandbox, voice
 from .supervision import Supervisor
 
 START_S = 120
@@ -83,9 +83,11 @@ def _lay_out(
     else:
         (places.run / "redis.conf").write_text(redis.config(places, passwords), encoding="utf-8")
         commands = {"redis": [str(programs.redis()), str(places.run / "redis.conf")]}
+    commands |= mcp.commands(settings, places, bwrap)
     for name, service in SERVICES.items():
-        own = {secret: value for secret, value in secrets.items() if secret in service.secrets}
-        jail = sandbox.prefix(bwrap, name, places, voice.files(settings, name)) if bwrap else []
+        own = {key: value for key, value in secrets.items() if key.partition("/")[0] in service.secrets}
+        files = [*voice.files(settings, name), *mcp.files(settings, places, name)]
+        jail = sandbox.prefix(bwrap, name, places, files) if bwrap else []
         commands[name] = [*jail, *python(name, name, own)]
     password = {"flower_password": home.made_once(places.home, "flower_password", random.token_urlsafe)}
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
@@ -124,7 +126,8 @@ def _read(folder: Path) -> tuple[Settings, dict[str, str], Skills]:
     settings = home.settings(folder)
     # These come first, so that no download comes before a complaint.
     secrets, skills = home.secrets(folder, settings), library.skills(folder)
-    return voice.prepared(settings, folder), secrets, skills
+    secrets |= mcp.secrets(settings, folder)
+    return voice.prepared(mcp.prepared(settings, folder), folder), secrets, skills
 
 
 def up(folder: Path, *, sandboxed: bool) -> None:

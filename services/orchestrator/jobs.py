@@ -63,10 +63,11 @@ def start(parts: Parts, run: Run, step: Step, call: Call) -> None:
 
 
 def parse(parts: Parts, run: Run, step: Step, result: Result) -> None:
-    """Mails, or a vault file, still have to be turned into text."""
+    """Mails, pages and files still have to be turned into text."""
     step.expects, step.answer = "workers", result.answer
-    if step.tool == tools.VaultRead.id:
+    if tools.TOOLS[step.tool].returns is tools.Attachment:
         step.files = [parts.files.put(run, file, result.answer.label) for file in result.files]
+        parts.files.trim(run.owner)
     parts.send("workers", Parse(run=run.id, step=step.key, owner=run.owner, files=result.files), None)
 
 
@@ -115,12 +116,15 @@ def value(parts: Parts, run: Run, step: Step, output: Output) -> JsonValue:
     """Raises an error of any common kind if a worker gives what it should not."""
     given: Any = output.value
     tool = tools.TOOLS[step.tool]
-    if tool is tools.VaultRead:
+    heads: Any = step.answer and step.answer.value
+    if tool.returns is tools.Attachment and tool.service != "workers":
         return attachment(parts, step.files[0], given[0])
-    if tool is tools.MailSearch and step.answer and isinstance(heads := step.answer.value, list):
+    if tool is tools.MailSearch:
         mails = [_mail(parts, run, *pair) for pair in zip(heads, given, strict=True)]
         parts.files.trim(run.owner)
         return mails
+    if tool.service == "connectors":  # a list, whose first items each came with a file
+        return [head | {"text": given[n]["text"]} if n < len(given) else head for n, head in enumerate(heads)]
     if tool is tools.ReadInvoice and isinstance(given, str):  # why it gives None
         parts.visit(run).notify(given, step.asked)
         return None

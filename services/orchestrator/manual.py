@@ -7,7 +7,7 @@ from importlib.resources import files
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from ..core.tools import RECORDS, TOOLS, Tool, ref_type
+from ..core.tools import RECORDS, TOOLS, Attachment, Tool, ref_type
 from .plan.functions import BUILTINS
 
 
@@ -45,13 +45,21 @@ def _signature(tool: type[Tool]) -> str:
     return f"{tool.id}({parameters}){result}\n{about}".strip()
 
 
+def _given(kind: Any) -> set[Any]:
+    """The records that a value of this type can hold."""
+    fields = [field.annotation for field in kind.model_fields.values()] if kind in RECORDS else []
+    return set().union(*map(_given, [*get_args(kind), *fields]), [kind] if kind in RECORDS else [])
+
+
 def manual(tools: Collection[str]) -> str:
+    given = {Attachment}.union(*(_given(TOOLS[name].returns) for name in tools))
     records = [
         f"{record.__name__}: "
         + ", ".join(
             f"{name}: {_type(f.annotation)}" for name, f in record.model_fields.items() if name != "ref"
         )
         for record in RECORDS
+        if record in given
     ]
     builtins = textwrap.fill(f"These need no import: {', '.join(sorted(BUILTINS, key=str.lower))}.", 108)
     signatures = "\n".join(

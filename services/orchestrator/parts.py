@@ -27,11 +27,7 @@ class Parts:
         self.journal, self.conversations, self.files = Journal(store), Conversations(store), Files(store)
         self.pulse = Pulse(self.journal, send, spawn)
         self.rescheduled = asyncio.Event()
-        self.tools = frozenset(
-            name
-            for name, tool in TOOLS.items()
-            if not tool.internal and (not tool.needs or getattr(boot.settings, tool.needs))
-        )
+        self.tools = boot.settings.tools
 
     def shelf(self, owner: int, name: str) -> shelves.Shelf:
         return shelves.Shelf(self.store, owner, name)

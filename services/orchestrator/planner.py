@@ -21,6 +21,7 @@ OLD_TURN_CHARS = 4000
 SETTINGS = AnthropicModelSettings(
     max_tokens=8192, anthropic_cache_instructions=True, anthropic_cache_tool_definitions=True
 )
+EXPECTED = {"mail", "calendar"}  # the prompt speaks of these. No other connector is named until it is set up
 ABSENT = "\nNo {0} is set up. The owner can add it under [{0}] in config.toml.\n"
 
 
@@ -34,7 +35,7 @@ class Code:
 def instructions(tools: frozenset[str], skills: str = "") -> str:
     """The same for every request, so that it can be cached."""
     prompt = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
-    absent = sorted({tool.needs for tool in TOOLS.values()} - {TOOLS[name].needs for name in tools})
+    absent = sorted(EXPECTED - {TOOLS[name].needs for name in tools})
     listed = f"\n# Skills\n\n{skills}\n" if skills and Skill.id in tools else ""
     return f"{prompt}{''.join(map(ABSENT.format, absent))}\n# Plans\n\n{manual(tools)}{listed}"
 

@@ -78,7 +78,7 @@ class Runs:
         else:
             keep(finished=True)
             steps = self._journal.steps(run)
-            if not (run.routine or any(step.tool in ("say", "show") for step in steps)):
+            if not (run.routine or any(step.tool in ("say", "show", "speak") for step in steps)):
                 done = reports.done(steps)
                 self._parts.tell(run, f"Done: {done}." if done else "Nothing to do.", reports.label(steps))
             self._parts.end(run)
@@ -110,6 +110,10 @@ class Runs:
     def on_result(self, result: Result) -> None:
         sender = "backchannel" if isinstance(result, messages.Opened) else "connectors"
         match self._find(result):
+            case run, step if step.expects == sender and step.act and tools.TOOLS[step.tool].aloud:
+                if result.files and run.state == "running":
+                    self._parts.tell(run, "", step.act.label(), files=result.files)
+                self.settle(run, step, result.answer, result.error)
             case run, step if step.expects == sender and result.files and run.state == "running":
                 jobs.parse(self._parts, run, step, result)
                 self._journal.record(run, step)

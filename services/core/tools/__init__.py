@@ -7,3 +7,9 @@ from .mail import *
 from .calendar import *
 from .personal import *
 from .money import *
+from .github import *
+from .web import *
+from .drive import *
+from .sms import *
+from .speech import *
+from .mcp import *

@@ -105,6 +105,7 @@ class Tool(BaseModel):
     needs: ClassVar[str] = ""  # the section of config.toml without which it is absent
     store: ClassVar[str] = ""  # what it changes that a later plan can read
     concurrent: ClassVar[bool] = False  # in a loop, a call may start ahead of its turn
+    aloud: ClassVar[bool] = False  # a provider turns it into files, which go to the owner
     rest: ClassVar[str] = ""  # the argument that collects all other keywords
 
     def __init_subclass__(cls, *, name: str, kind: Kind) -> None:
@@ -112,6 +113,10 @@ class Tool(BaseModel):
         if kind is Kind.SEND and not cls.destination:
             raise TypeError(f"{name} sends, so it must name its destination arguments")
         TOOLS[name] = cls
+
+    @classmethod
+    def enabled(cls, settings: Any) -> bool:
+        return not cls.needs or bool(getattr(settings, cls.needs))
 
     @classmethod
     def gated(cls) -> bool:
@@ -124,11 +129,24 @@ class Tool(BaseModel):
         return cls.model_fields[name].default in ("", [])
 
     @classmethod
+    def lacks_records(cls, args: dict[str, Any]) -> bool:
+        """Then a commit has nothing to change."""
+        return any(not value and ref_type(cls.model_fields[name].annotation) for name, value in args.items())
+
+    @classmethod
     def file_arguments(cls) -> list[str]:
         return [name for name, field in cls.model_fields.items() if ref_type(field.annotation) is FileRef]
 
+    def routed(self) -> type["Tool"]:
+        """The tool that this call really is: for some records, an internal one that is gated."""
+        return type(self)
+
     def audience(self) -> Principals | None:
         """Who receives a call that has a destination. None is everyone."""
+        return None
+
+    def addressee(self) -> str | None:
+        """The writer whom a call answers, where that writer is not its whole audience."""
         return None
 
     def content(self) -> dict[str, Any]:

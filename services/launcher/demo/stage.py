@@ -1,6 +1,7 @@
 """Starts the stand-ins on loopback, and `pratique up` against them."""
 
 import asyncio
+import json
 import os
 import socket
 import subprocess
@@ -101,7 +102,10 @@ class Stage(ExitStack):
         """A section named "" holds the top-level keys."""
         lines = []
         for section, keys in sorted(self.config.items()):
-            lines += [f"[{section}]" * bool(section), *(f"{key} = {value!r}" for key, value in keys.items())]
+            lines += [
+                f"[{section}]" * bool(section),
+                *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()),
+            ]
         (self.home / "config.toml").write_text("\n".join(lines), encoding="utf-8")
 
     def up(self, *flags: str) -> str:

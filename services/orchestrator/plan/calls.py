@@ -43,12 +43,10 @@ def _budget(m: Machine, answer: Answer, task: Label) -> Value:
 
 def _contact(m: Machine, answer: Answer, query: Label) -> Value:
     """People know their own address, so it is no secret in a search for their mail, or in a reply to it."""
-    record = received(m, answer, tools.Contact, query).raw
-    known = replace(answer.label, readers=frozenset({mailbox(record.fields["email"].raw)}))
-    fields = {
-        name: field.under(known if name == "email" else answer.label) for name, field in record.fields.items()
-    }
-    return Value(replace(record, fields=fields), query)
+    contact = tools.Contact.model_validate(answer.value)
+    known = replace(answer.label, readers=frozenset({mailbox(contact.email)}))
+    fields = {name: known if name == "email" else answer.label for name, _ in contact if name != "ref"}
+    return received(m, Answer(value=answer.value, label=PUBLIC, fields=fields), tools.Contact, query)
 
 
 def call_tool(
@@ -72,10 +70,11 @@ def call_tool(
     if tool is tools.Extract:
         args["type"], labels["type"] = _json_schema(schema), PUBLIC
     try:
-        args = tool.model_validate(args).model_dump(mode="json", exclude_unset=True)
+        valid = tool.model_validate(args)
     except ValidationError as error:
         raise PlanError(f"{tool.id} got a wrong argument: {problems(error)}.") from None
-    if tool.kind is tools.Kind.COMMIT and [] in args.values():  # it has no record to change
+    tool, args = valid.routed(), valid.model_dump(mode="json", exclude_unset=True)
+    if tool.kind is tools.Kind.COMMIT and tool.lacks_records(args):
         return NONE
     answer = _ask(m, tool, args, labels, files)
     match tool:
@@ -112,9 +111,12 @@ def received(m: Machine, answer: Answer, kind: Any, query: Label) -> Value:
     """`query` is the label of the call that this answers."""
     result = adapter(kind).validate_python(answer.value)
     label = answer.label | join(answer.items or ())
-    m.seen |= label
+    m.seen |= label | join(answer.fields.values())
     if answer.items is None:
-        return m.wrap(result, label | query)
+        value = m.wrap(result, label | query)
+        for name, its in answer.fields.items():
+            value.raw.fields[name] = value.raw.fields[name].under(its)
+        return value
     items = [m.wrap(item, its) for item, its in zip(result, answer.items, strict=True)]
     # An outsider who shaped the query chose which items come, so each round of a loop tells of the rest.
     return (m.box(items, order=label) if query.trusted else m.box(items, label)).under(query)

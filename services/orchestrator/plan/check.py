@@ -52,10 +52,7 @@ TYPE_WORDS = {
     "annotations",
 }
 FROM_NOW = re.compile(r".*now\(\) \+ (\w+\.)?timedelta\((hours|minutes|seconds)=.*")
-RECORD_FIELDS = {name for record in RECORDS for name in record.model_fields} - {"ref"}
-NAMED = [name for name, tool in TOOLS.items() if not tool.internal]
 CLASS_ATTRIBUTES = {name for function in FUNCTIONS for name in function.attributes} - ATTRIBUTES
-KNOWN_ATTRIBUTES = ATTRIBUTES | RECORD_FIELDS | CLASS_ATTRIBUTES
 
 
 def refuse(node: ast.AST, reason: str) -> PlanError:
@@ -198,13 +195,14 @@ class Simplify(ast.NodeTransformer):
         return given
 
 
-def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) -> None:
-    """`names` and `fields` are those that the plan may use without defining them."""
+def verify(tree: ast.Module, names: Collection[str], fields: Collection[str], named: Collection[str]) -> None:
+    """`names`, `fields` and the tools `named` are those that the plan may use without defining them."""
     nodes = list(ast.walk(tree))
     defined = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     defined |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     defined |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    known, attributes = {*defined, *names, *BUILTINS}, {*KNOWN_ATTRIBUTES, *fields}
+    known, attributes = {*defined, *names, *BUILTINS}, {*ATTRIBUTES, *CLASS_ATTRIBUTES, *fields}
+    attributes |= {name for record in RECORDS for name in record.model_fields if name != "ref"}
     callees = {node.func for node in nodes if isinstance(node, ast.Call)}
     tools = {
         part
@@ -212,7 +210,7 @@ def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) ->
         if isinstance(node, ast.Call) and called_tool(node)
         for part in ast.walk(node.func)
     }
-    groups = {name.split(".")[0] for name in NAMED if "." in name} - known
+    groups = {name.split(".")[0] for name in named if "." in name} - known
     for node in nodes:
         kind = type(node).__name__
         if type(node) not in SYNTAX:
@@ -223,9 +221,9 @@ def verify(tree: ast.Module, names: Collection[str], fields: Collection[str]) ->
             case ast.Name(id=name) | ast.arg(arg=name) | ast.FunctionDef(name=name) if name in TOOLS:
                 raise refuse(node, f"`{name}` is a tool: call it directly, and name variables otherwise")
             case ast.Name(id=name) if name not in known or name.startswith("__"):
-                raise _unknown(node, "name", name, [*known, *NAMED])
+                raise _unknown(node, "name", name, [*known, *named])
             case ast.Attribute(value=ast.Name(id=group), attr=name) if group in groups:
-                raise _unknown(node, "tool", f"{group}.{name}", NAMED)
+                raise _unknown(node, "tool", f"{group}.{name}", named)
             case ast.Attribute(ctx=ast.Store()):
                 raise refuse(node, "records cannot be changed: build a new one, or use a dict")
             case ast.Attribute(attr=name) if name not in attributes:

@@ -69,7 +69,9 @@ def prepare(code: str, vocabulary: Vocabulary) -> Plan:
     try:
         tree = simplify.visit(check.parse(code))
         fields = frozenset(name for schema in simplify.schemas.values() for name in schema.model_fields)
-        check.verify(tree, {*vocabulary.names, *simplify.schemas}, vocabulary.fields | fields)
+        check.verify(
+            tree, {*vocabulary.names, *simplify.schemas}, vocabulary.fields | fields, vocabulary.tools
+        )
         analysis, nodes = Analysis(tree), list(ast.walk(tree))
         body, effects = Statements(analysis).block(tree.body), analysis.effects(*tree.body)
         for node in nodes:

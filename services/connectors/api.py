@@ -1,0 +1,101 @@
+"""Calls a configured service over HTTP, within limits, and puts its failures in the owner's terms.
+
+No message quotes the service's answer, because outsiders' text may be in it.
+"""
+
+import asyncio
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import httpx
+
+from ..core.settings import Refusal
+
+TIMEOUT_S = 60
+MAX_BYTES = 25_000_000
+TRIES = 3
+PAUSE_S = 0.5
+MAX_WAIT_S = 10  # a longer rate limit is reported, not sat out
+
+tls = cache(httpx.create_ssl_context)
+
+
+class NotDone(Refusal):
+    """The service surely did not carry out the call."""
+
+
+def _limited_s(response: httpx.Response) -> float | None:
+    """How long a rate limit lasts, if that is what the answer is."""
+    headers, spent = response.headers, response.headers.get("x-ratelimit-remaining") == "0"
+    if response.status_code != 429 and not (
+        response.status_code == 403 and (spent or "retry-after" in headers)
+    ):
+        return None
+    with suppress(KeyError, ValueError):
+        wait = int(headers["retry-after"]) if "retry-after" in headers else None
+        return max(int(headers["x-ratelimit-reset"]) - time.time() if wait is None else wait, 0)
+    return PAUSE_S
+
+
+@dataclass(frozen=True)
+class Api:
+    name: str  # as the owner knows it
+    url: str
+    advice: str  # what to check if it refuses the credentials
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    async def call(
+        self, method: str, path: str, *, expect: Collection[int] = (), **more: Any
+    ) -> httpx.Response:
+        """Gives a success, or a status in `expect`; `more` is for httpx. It follows no redirect.
+
+        Only a GET, or a call that was turned away by a rate limit, is tried again.
+        """
+        for left in reversed(range(TRIES)):
+            response = await self._once(method, path, more)
+            status, wait = response.status_code, _limited_s(response)
+            if wait is None and (response.is_success or status in expect):
+                return response
+            wait = PAUSE_S if status >= 500 and method == "GET" else wait
+            if wait is None or wait > MAX_WAIT_S or not left:
+                break
+            await asyncio.sleep(wait)
+        if status >= 500:
+            raise Refusal(f"{self.name} failed with error {status}. {_outcome(method)}")
+        if wait is not None:
+            when = f"in {wait / 60:.0f} minutes" if wait > 90 else "in a minute or two"
+            raise NotDone(f"{self.name}'s rate limit is reached. Try again {when}.")
+        if status in (401, 403):
+            raise NotDone(f"{self.name} refused access (error {status}). {self.advice}")
+        raise NotDone(f"{self.name} answered with error {status}.")
+
+    async def _once(self, method: str, path: str, more: dict[str, Any]) -> httpx.Response:
+        try:
+            async with (
+                asyncio.timeout(TIMEOUT_S),
+                httpx.AsyncClient(headers=dict(self.headers), verify=tls(), timeout=TIMEOUT_S) as client,
+                client.stream(method, self.url + path, **more) as response,
+            ):
+                body = bytearray()
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > MAX_BYTES:
+                        raise Refusal(f"{self.name}'s answer is larger than {MAX_BYTES // 10**6} MB.")
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
+            raise NotDone(f"{self.name} cannot be reached. Check its URL, or try later.") from None
+        except (httpx.HTTPError, TimeoutError):
+            raise Refusal(f"{self.name} broke off, or took too long. {_outcome(method)}") from None
+        headers = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
+        return httpx.Response(
+            response.status_code, headers=headers, content=bytes(body), request=response.request
+        )
+
+
+def _outcome(method: str) -> str:
+    return (
+        "Try again later." if method == "GET" else "This may or may not have happened: I did not repeat it."
+    )

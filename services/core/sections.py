@@ -1,0 +1,33 @@
+"""What the sections of `config.toml` are made of."""
+
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+
+def server_url(secure: str, *, user: bool = False) -> AfterValidator:
+    def check(url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in (secure, secure[:-1]) or not parts.hostname or parts.port == 0:
+            raise ValueError(f"must look like {secure}://{'user@' * user}host:port")
+        if parts.password:
+            raise ValueError("must not hold a password: that goes with the secrets")
+        if parts.scheme != secure and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+            raise ValueError(f"{parts.scheme}:// has no TLS, so it is for loopback only; use {secure}://")
+        return url.rstrip("/")
+
+    return AfterValidator(check)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @property
+    def needs_secrets(self) -> bool:
+        """Of a connector's section: whether it cannot work without those that the topology gives it."""
+        return True
+
+
+Https = Annotated[str, server_url("https")]
+Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]

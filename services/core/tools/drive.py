@@ -1,0 +1,7 @@
+"""Google Drive."""
+
+from ..sections import Section
+
+
+class Drive(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Issues, files and CI logs."""
+
+from ..sections import Section
+
+
+class GitHub(Section):
+    pass

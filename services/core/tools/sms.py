@@ -1,0 +1,7 @@
+"""Text messages, through Twilio."""
+
+from ..sections import Section
+
+
+class Sms(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Voice replies, through ElevenLabs."""
+
+from ..sections import Section
+
+
+class Speech(Section):
+    pass

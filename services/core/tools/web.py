@@ -1,0 +1,7 @@
+"""The public web."""
+
+from ..sections import Section
+
+
+class Web(Section):
+    pass
