@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sqlite3
 import subprocess
@@ -214,18 +215,24 @@ def test_orchestrator_and_workers_cannot_reach_a_loopback_port(system, name):
 
 def test_each_service_gets_only_its_own_secrets_and_no_environment_holds_one(system):
     def found(text):
-        return {variable for variable, secret in system.secrets.items() if secret in text}
+        """A secret may be JSON itself, so it may stand there with quotes escaped and spaces changed."""
+        return {variable for variable, secret in system.secrets.items() if bare(secret) in bare(text)}
 
+    def bare(text):
+        return re.sub(r"\\+n?|\s", "", text)
+
+    others = {"PRATIQUE_CHAT_TOKEN", "PRATIQUE_CONTROL_TOKEN", "ANTHROPIC_API_KEY"}
+    assert "PRATIQUE_MAIL_PASSWORD" in system.secrets
     assert {name: found(system.places.boot(name).read_text()) for name in SERVICES} == {
         "chat": {"PRATIQUE_CHAT_TOKEN"},
         "orchestrator": set(),
         "workers": set(),
         "backchannel": {"PRATIQUE_CONTROL_TOKEN"},
-        "connectors": {"PRATIQUE_MAIL_PASSWORD", "PRATIQUE_CALENDAR_PASSWORD"},
+        "connectors": set(system.secrets) - others,
         "watchdog": {"ANTHROPIC_API_KEY"},
     }
     key = (system.home / "secrets" / "vault_key").read_text()
     assert [name for name in SERVICES if key in system.places.boot(name).read_text()] == ["backchannel"]
     processes = system.processes()
     assert len(processes) > 8 and not found(str([(p.environ(), p.cmdline()) for p in processes]))
-    assert len(found(str(processes[0].parent().environ()))) == 5  # the control: the launcher's has them all
+    assert found(str(processes[0].parent().environ())) == set(system.secrets)  # the control: the launcher's
