@@ -1,0 +1,159 @@
+"""Runs plans on the product's interpreter and gate, with no process around them."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, get_args
+
+from anthropic import AsyncAnthropic
+from pratique.backchannel import gate
+from pratique.core.labels import Principals
+from pratique.core.messages import NOTHING, Act, Answer, Call, Question
+from pratique.core.settings import Mode, Models, Refusal
+from pratique.core.tools import TOOLS, Confirm, Look, Say
+from pratique.orchestrator import planner
+from pratique.orchestrator.conversations import Conversation, Turn
+from pratique.orchestrator.host import LIMITS, Looked
+from pratique.orchestrator.plan.machine import Machine
+from pratique.orchestrator.plan.program import Execution, Vocabulary, prepare
+from pratique.orchestrator.plan.values import PlanError
+from pratique.orchestrator.requests import MAX_LOOKS
+from pratique.workers import reader
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+Gate = Callable[[Act], list[str]]  # why to show a card
+Tools = Callable[[Call], Answer]  # answers all but `say`, `look` and `confirm`; may raise Refusal
+Planner = Callable[[str, Vocabulary], planner.Code | str]  # from a transcript, a plan or an answer in words
+
+
+def no_gate(act: Act) -> list[str]:
+    return []
+
+
+def policy(mode: Mode, own: Principals = frozenset()) -> Gate:
+    """The product's gate. `own` are the principals that are the owner."""
+    return lambda act: gate.reasons(act, mode, own, {})
+
+
+def check(code: str, vocabulary: Vocabulary) -> str | None:
+    """What the planner is told before it may try again; None if the plan may run."""
+    try:
+        prepare(code, vocabulary)
+    except PlanError as error:
+        return f"Nothing ran. {error}"
+    return None
+
+
+@dataclass
+class Card:
+    call: Call
+    reasons: list[str]
+
+
+@dataclass
+class Outcome:
+    calls: list[Call] = field(default_factory=list)  # those carried out, so not a denied one
+    cards: list[Card] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a request runs against. The owner gives every card the same answer."""
+
+    tools: frozenset[str]
+    answer: Tools
+    now: datetime
+    gate: Gate = no_gate
+    approve: bool = True
+
+    def run(self, request: str, *plans: str) -> Outcome:
+        """Frozen plans: the first, and one more for each that ends at `look`."""
+        left = list(plans)
+        return self.converse(request, lambda *_: planner.Code(left.pop(0), "") if left else "")
+
+    def converse(self, request: str, plan: Planner) -> Outcome:
+        outcome, conversation, turn = Outcome(), Conversation(owner=1), Turn(words=request)
+        kept: dict[str, str | None] = {}
+        try:
+            for _ in range(MAX_LOOKS + 1):
+                vocabulary = conversation.vocabulary(self.tools, turn)
+                code = plan(planner.transcript(conversation.turns, turn, self.now, {}), vocabulary)
+                if isinstance(code, str):
+                    outcome.said.append(code)
+                    return outcome
+                ready = prepare(code.text, vocabulary)
+                turn.code, turn.defines, turn.fields = code.text, ready.defines, ready.fields
+                conversation.turns.append(turn)
+                m = Machine(self._host(request, outcome), conversation.base, self.now)
+                execution = Execution(ready, m, {k: v for k, v in kept.items() if v and k in ready.mentions})
+                try:
+                    execution.run()
+                    return outcome
+                except Looked as looked:
+                    kept |= execution.variables(finished=False)
+                    conversation.base |= looked.label
+                    turn = Turn(words=request, looked=looked.text)
+            outcome.error = "The planner kept looking without finishing."
+        except (PlanError, Refusal) as error:
+            outcome.error = str(error)
+        return outcome
+
+    def _host(self, request: str, outcome: Outcome) -> Tools:
+        first = len(outcome.calls)
+
+        def host(call: Call) -> Answer:
+            tool = TOOLS[call.tool]
+            if tool is Look:
+                raise Looked(str(call.args["value"]), call.label())
+            for most, what, names in LIMITS:
+                if call.tool in names and sum(made.tool in names for made in outcome.calls[first:]) >= most:
+                    raise PlanError(f"The plan needs more than {most} {what}.")
+            if tool.gated():
+                record = tool.model_validate(call.args).changed()
+                act = Act(run="", step="", owner=1, request=request, call=call, record=record)
+                if reasons := self.gate(act):
+                    outcome.cards.append(Card(call, reasons))
+                    if not self.approve:
+                        raise PlanError("You denied it, so I stopped.")
+            outcome.calls.append(call)
+            if tool is Say:
+                outcome.said.append(str(call.args["text"]))
+            return NOTHING if tool in (Say, Confirm) else self.answer(call)
+
+        return host
+
+
+class Live:
+    """The product's planner and reader on real models, by ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL."""
+
+    def __init__(self) -> None:
+        if not (key := os.environ.get("ANTHROPIC_API_KEY")):
+            raise SystemExit("--live calls real models: set ANTHROPIC_API_KEY.")
+        client = AsyncAnthropic(max_retries=6, default_headers={"x-api-key": key})  # as the watchdog sends it
+        provider, names = AnthropicProvider(anthropic_client=client), Models()
+        self._planner = AnthropicModel(names.planner, provider=provider)
+        self._worker = AnthropicModel(names.worker, provider=provider)
+        self._wait = asyncio.Runner().run  # one loop for all calls, because the client keeps connections
+
+    def plan(self, transcript: str, vocabulary: Vocabulary) -> planner.Code | str:
+        return self._wait(planner.ask(self._planner, transcript, vocabulary, "", {}))
+
+    def follow(self, call: Call, tools: frozenset[str], now: datetime) -> Answer:
+        """Answers `follow`."""
+        transcript = planner.transcript([], Turn(words=str(call.args["text"])), now, {})
+        code = self.plan(transcript, Vocabulary(tools).for_follow())
+        return Answer(value=f"say({code!r})" if isinstance(code, str) else code.text)
+
+    def read(self, call: Call) -> Answer:
+        """Answers `extract`."""
+        args: dict[str, Any] = call.args
+        task = {"instruction": args["instruction"], "data": args["data"], "json_schema": args["type"]}
+        question = Question(run="bench", step="", owner=1, **task)
+        return Answer(value=self._wait(reader.answer(question, self._worker)))
