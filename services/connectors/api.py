@@ -30,14 +30,18 @@ class NotDone(Refusal):
 
 def _limited_s(response: httpx.Response) -> float | None:
     """How long a rate limit lasts, if that is what the answer is."""
-    headers, spent = response.headers, response.headers.get("x-ratelimit-remaining") == "0"
-    if response.status_code != 429 and not (
-        response.status_code == 403 and (spent or "retry-after" in headers)
-    ):
+    headers = response.headers
+    left = headers.get_list("x-ratelimit-remaining", split_commas=True)  # Brave has one for each window
+    # Google says so only in the body, as rateLimitExceeded or userRateLimitExceeded.
+    said = "0" in left or "retry-after" in headers or b'ateLimitExceeded"' in response.content
+    if response.status_code != 429 and not (response.status_code == 403 and said):
         return None
-    with suppress(KeyError, ValueError):
-        wait = int(headers["retry-after"]) if "retry-after" in headers else None
-        return max(int(headers["x-ratelimit-reset"]) - time.time() if wait is None else wait, 0)
+    with suppress(ValueError):
+        if "retry-after" in headers:
+            return max(int(headers["retry-after"]), 0)
+        resets = [int(reset) for reset in headers.get_list("x-ratelimit-reset", split_commas=True)]
+        reset = max((at for at, n in zip(resets, left, strict=False) if n == "0"), default=min(resets))
+        return max(reset - time.time() if reset > 10**9 else reset, 0)  # a time, or a number of seconds
     return PAUSE_S
 
 
@@ -68,6 +72,7 @@ class Api:
             raise Refusal(f"{self.name} failed with error {status}. {_outcome(method)}")
         if wait is not None:
             when = f"in {wait / 60:.0f} minutes" if wait > 90 else "in a minute or two"
+            when = f"in {wait / 3600:.0f} hours" if wait > 7200 else when
             raise NotDone(f"{self.name}'s rate limit is reached. Try again {when}.")
         if status in (401, 403):
             raise NotDone(f"{self.name} refused access (error {status}). {self.advice}")
@@ -77,7 +82,9 @@ class Api:
         try:
             async with (
                 asyncio.timeout(TIMEOUT_S),
-                httpx.AsyncClient(headers=dict(self.headers), verify=tls(), timeout=TIMEOUT_S) as client,
+                httpx.AsyncClient(
+                    headers=dict(self.headers), verify=tls(), timeout=TIMEOUT_S, trust_env=False
+                ) as client,
                 client.stream(method, self.url + path, **more) as response,
             ):
                 body = bytearray()
@@ -87,6 +94,8 @@ class Api:
                         raise Refusal(f"{self.name}'s answer is larger than {MAX_BYTES // 10**6} MB.")
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
             raise NotDone(f"{self.name} cannot be reached. Check its URL, or try later.") from None
+        except UnicodeEncodeError:
+            raise NotDone(f"The key for {self.name} has a character that no key has. {self.advice}") from None
         except (httpx.HTTPError, TimeoutError):
             raise Refusal(f"{self.name} broke off, or took too long. {_outcome(method)}") from None
         headers = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
