@@ -93,6 +93,12 @@ def _mail(parts: Parts, run: Run, head: Any, parsed: Any) -> JsonValue:
     return mail
 
 
+def _with_text(head: Any, parsed: Any) -> Any:
+    """An item keeps a text of its own, such as a snippet, if its file gives none."""
+    failed = "error" in parsed or not parsed["text"]
+    return head if failed and head.get("text") else head | {"text": parsed["text"]}
+
+
 def _rows(rows: Any) -> JsonValue:
     seen: Counter[tuple[str, ...]] = Counter()
     made: list[JsonValue] = []
@@ -124,7 +130,7 @@ def value(parts: Parts, run: Run, step: Step, output: Output) -> JsonValue:
         parts.files.trim(run.owner)
         return mails
     if tool.service == "connectors":  # a list, whose first items each came with a file
-        return [head | {"text": given[n]["text"]} if n < len(given) else head for n, head in enumerate(heads)]
+        return [_with_text(head, given[n]) if n < len(given) else head for n, head in enumerate(heads)]
     if tool is tools.ReadInvoice and isinstance(given, str):  # why it gives None
         parts.visit(run).notify(given, step.asked)
         return None

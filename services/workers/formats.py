@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from ..core.messages import File
 from ..core.settings import Refusal
 from . import pdfs, tables
-from .kinds import decoded, is_table, kind_of, readable_kind
+from .kinds import charset_of, decoded, is_table, kind_of, readable_kind
 
 MAX_TEXT_CHARS = 100_000
 MAX_ATTACHMENTS = 50
@@ -66,6 +66,7 @@ def _sheets(file: File, limit: int) -> str:
 
 def text_of(file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None, depth: int = 0) -> str:
     """It may stop once it is past `limit`."""
+    charset = charset or charset_of(file)
     match readable_kind(file):
         case "pdf":
             return pdfs.text(file.content, limit)
@@ -88,7 +89,7 @@ def document(file: File, charset: str | None = None, depth: int = 0) -> Document
         # Any other kind can hold what its text lacks: a link's target, a formula, a drawing.
         whole = kind_of(file) in ("text", "xml") and len(text) <= MAX_TEXT_CHARS
         whole = whole and (
-            not charset or text == decoded(file.content)
+            not (charset or charset_of(file)) or text == decoded(file.content)
         )  # it is passed on without its charset
     except Refusal as refusal:
         return failed(file, refusal)

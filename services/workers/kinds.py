@@ -72,8 +72,18 @@ def readable_kind(file: File) -> Kind:
     return kind
 
 
+def charset_of(file: File) -> str | None:
+    """The one that came with it, as a web page's does, or else the one that its HTML declares."""
+    from bs4.dammit import EncodingDetector
+
+    if found := re.search(r";\s*charset=([\w:.-]+)", file.content_type):
+        return found[1].lower()
+    declared = kind_of(file) == "html" and EncodingDetector.find_declared_encoding(file.content, is_html=True)
+    return declared if declared and not declared.startswith("utf") else None  # those are told by their bytes
+
+
 def decoded(content: bytes, charset: str | None = None) -> str:
-    """Mail declares its charset. A file has a byte-order mark, or is UTF-8, or else Windows-1252."""
+    """Mail and pages name a charset. A file has a byte-order mark, or is UTF-8, or else Windows-1252."""
     import webencodings
     from bs4.dammit import UnicodeDammit
 
