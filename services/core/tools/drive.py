@@ -1,7 +1,55 @@
 """Google Drive."""
 
-from ..sections import Section
+from typing import Annotated
+
+from pydantic import Field
+
+from ..sections import Https, Section
+from .base import Attachment, Kind, Line, Moment, Record, Ref, Tool
+
+DriveId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
 
 
 class Drive(Section):
-    pass
+    sensitive: Annotated[list[DriveId], Field(max_length=50)] = []  # folders
+    api_url: Https = "https://www.googleapis.com"
+    token_url: Https = "https://oauth2.googleapis.com/token"
+
+
+class DriveFile(Record):
+    name: str
+    modified: Moment
+    ref: dict[str, str]
+
+
+class DriveRef(Ref):
+    record = "DriveFile"
+    id: DriveId
+    name: str
+    sensitive: bool  # when it was found; the connector checks again
+
+
+class DriveSearch(Tool, name="drive.search", kind=Kind.READ):
+    """Google Drive, by words in the name or content. "" gives the newest."""
+
+    service = "connectors"
+    needs = "drive"
+    returns = list[DriveFile]
+    text: Line = ""
+    limit: Annotated[int, Field(ge=1, le=50)] = 10
+
+
+class DriveRead(Tool, name="drive.read", kind=Kind.READ):
+    service = "connectors"
+    needs = "drive"
+    returns = Attachment
+    file: DriveRef
+
+    def routed(self) -> type[Tool]:
+        return DriveOpen if self.file.sensitive else type(self)
+
+
+class DriveOpen(DriveRead, name="drive.open", kind=Kind.READ):
+    """What `drive.read` is for a file in a sensitive folder."""
+
+    internal = always_ask = True
