@@ -15,6 +15,11 @@ COMMANDS = {
 ABILITIES = [
     ("mail", "Mail: Summarise my unread mail and add the action items to my todos"),
     ("calendar", "Calendar: When am I free on Thursday?"),
+    ("github", "GitHub: Triage the new issues"),
+    ("web", "Web: Summarise this page, with its address"),
+    ("drive", "Google Drive: Find my lease, and tell me the notice period"),
+    ("sms", "Text messages: Text Ann that I am running late"),
+    ("mcp", "MCP: ask for anything that your servers' tools can do"),
     ("", "Files: send a PDF, a photo or a spreadsheet, or forward a message, and ask about it"),
     ("", "Invoices and statements: send one, with: Add this to my expenses"),
     ("", "Expenses and budgets: I spent 12.50 on lunch. How is my food budget?"),
@@ -22,6 +27,7 @@ ABILITIES = [
     ("", "Routines: Send me a morning briefing at 7 on weekdays"),
     ("", "Memory and contacts: Remember that my accountant is Ann, at ann@example.com"),
     ("voice", "Voice: say any of this in a voice note"),
+    ("speech", "Voice replies: Read my todos aloud"),
 ]
 
 

@@ -16,6 +16,7 @@ from ..core.bots import NO_PREVIEWS, Telegram, patiently
 from ..core.labels import LABEL, PUBLIC, UNKNOWN, Label, who
 from ..core.messages import Data, File, Reply
 from ..core.process import Context
+from ..core.tools import SPOKEN
 from . import markup
 from .lanes import Lanes
 
@@ -44,6 +45,7 @@ class Part(Data):
     spans: list[inert.Styled] = Field(default_factory=list)
     file: File | None = None
     photo: bool = False
+    voice: bool = False
 
 
 def parts(reply: Reply) -> Iterator[Part]:
@@ -62,7 +64,8 @@ def parts(reply: Reply) -> Iterator[Part]:
             continue
         photo = file.content_type in ("image/png", "image/jpeg") and len(file.content) <= MAX_PHOTO_BYTES
         named = file.model_copy(update={"name": inert.stripped(file.name).strip() or "file", "text": None})
-        yield Part(topic=topic, label=label, text=caption, spans=spans, file=named, photo=photo)
+        voice = file.content_type == SPOKEN
+        yield Part(topic=topic, label=label, text=caption, spans=spans, file=named, photo=photo, voice=voice)
 
 
 class Replies:
@@ -108,8 +111,8 @@ class Replies:
         except BadRequest as error:
             if part.topic and re.search("thread|topic", error.message, re.IGNORECASE):  # deleted, or closed
                 return await self._send(owner, part.model_copy(update={"topic": None}))
-            if part.photo:  # too wide, say
-                return await self._send(owner, part.model_copy(update={"photo": False}))
+            if part.photo or part.voice:  # too wide, say, or the owner has forbidden voice messages
+                return await self._send(owner, part.model_copy(update={"photo": False, "voice": False}))
             raise
 
     async def _call(self, owner: int, part: Part) -> Message:
@@ -120,11 +123,12 @@ class Replies:
                 owner, part.text, entities=entities, link_preview_options=NO_PREVIEWS, **where
             )
         # Always as bytes: Telegram would take a string for a URL, and fetch it.
-        send = self._bot.send_photo if part.photo else self._bot.send_document
+        bot = self._bot
+        send = bot.send_photo if part.photo else bot.send_voice if part.voice else bot.send_document
         return await send(
             owner,
             part.file.content,
-            part.text or None,
+            caption=part.text or None,
             caption_entities=entities,
             filename=part.file.name,
             **where,

@@ -67,6 +67,7 @@ class Telegram:
         self.files: dict[str, bytes] = {}
         self.stalled: set[str] = set()  # files whose download hangs for now
         self.deleted_topics: set[int] = set()
+        self.no_voice: set[int] = set()  # users whose privacy settings forbid voice messages
         self.on_send: Callable[[Bot, Json], None] = lambda *_: None
         self._loop, self._ids = loop, itertools.count(1)
         self.app = web.Application(client_max_size=50 << 20)
@@ -167,7 +168,7 @@ class Telegram:
                 return {"file_id": args["file_id"], "file_unique_id": "u", "file_path": args["file_id"]}
             case "sendMessage":
                 return self._send(bot, args, _content(args, "text", "entities", 4096))
-            case "sendDocument" | "sendPhoto":
+            case "sendDocument" | "sendPhoto" | "sendVoice":
                 caption = _content(args, "caption", "caption_entities", 1024)
                 return self._send(bot, args, caption | self._file(args, upload))
             case "editMessageText" | "deleteMessage":
@@ -195,10 +196,14 @@ class Telegram:
         return bot.updates[:100]
 
     def _file(self, args: Json, upload: Json) -> Json:
-        if not (content := args.get("photo") or args.get("document")):
+        if not (content := args.get("photo") or args.get("document") or args.get("voice")):
             raise Rejected(400, "Bad Request: file must be non-empty")
         if "document" in args:
             return {"document": self._stored(content) | upload}
+        if "voice" in args:
+            if args["chat_id"] in self.no_voice:
+                raise Rejected(400, "Bad Request: VOICE_MESSAGES_FORBIDDEN")
+            return self.voice(content)
         if not content.startswith((b"\x89PNG", b"\xff\xd8")):
             raise Rejected(400, "Bad Request: IMAGE_PROCESS_FAILED")
         return self.photo(content)

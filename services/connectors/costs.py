@@ -1,0 +1,39 @@
+"""What the paid services have cost this month. A cost is booked before its call, so a crash forgets none."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+
+from ..core.settings import Boot, Refusal
+from ..core.store import Store
+from .api import NotDone
+
+MIGRATIONS = [
+    "CREATE TABLE costs (section TEXT, month TEXT, micro_usd INTEGER, PRIMARY KEY (section, month))"
+]
+ADD = "UPDATE costs SET micro_usd = micro_usd + ? WHERE section = ? AND month = ?"
+
+
+def _dollars(micro_usd: int) -> str:
+    return f"${micro_usd / 1e6:.{4 if micro_usd % 10_000 else 2}f}"
+
+
+@contextmanager
+def booked(boot: Boot, section: str, usd: float, monthly_usd: float) -> Iterator[None]:
+    """Around a paid call. The cost is given back only if the service surely did nothing."""
+    key = section, f"{datetime.now(boot.settings.timezone):%Y-%m}"
+    cost, limit = max(round(usd * 1e6), 1), round(monthly_usd * 1e6)
+    with closing(Store(boot.places.state(boot.name) / "state.db")) as store:
+        store.migrate("costs", MIGRATIONS)
+        store.run("INSERT OR IGNORE INTO costs VALUES (?, ?, 0)", *key)
+        if not store.run(f"{ADD} AND micro_usd <= ?", cost, *key, limit - cost):
+            [[used]] = store.all("SELECT micro_usd FROM costs WHERE section = ? AND month = ?", *key)
+            raise Refusal(
+                f"That would cost {_dollars(cost)}, and {_dollars(used)} of this month's limit of "
+                f"{_dollars(limit)} is used. Wait for next month, or raise {section}.monthly_usd."
+            )
+        try:
+            yield
+        except NotDone:
+            store.run(ADD, -cost, *key)
+            raise

@@ -1,0 +1,152 @@
+"""Text messages and speech, and the monthly limits on what they cost."""
+
+import asyncio
+from datetime import datetime
+from types import SimpleNamespace
+
+import pytest
+from loopback import Connectors
+from outside import sms, speech
+from plans import SECRET, by, execute
+from pratique.connectors import api, costs
+from pratique.connectors.sms import segments
+from pratique.core.settings import Refusal
+from pratique.core.tools import Sms, SmsSend, Speech
+from pydantic import ValidationError
+
+ANN = "+4915123456789"
+
+
+@pytest.fixture
+def twilio(monkeypatch):
+    monkeypatch.setattr(api, "PAUSE_S", 0)
+    with sms.Twilio() as server:
+        yield server
+
+
+def sender(home, twilio, token=sms.TOKEN, **config):
+    connectors = Connectors(home, {"twilio_token": token}, sms=twilio.config | config)
+    return lambda text="Hi": connectors("sms.send", to=ANN, text=text)
+
+
+def test_numbers_are_taken_as_people_type_them(twilio):
+    Sms.model_validate(twilio.config)
+    for typed in (
+        "0151 23456789",
+        "(0151) 234-567.89",
+        "0049 151/23456789",
+        "\u202a+49 (0)151\xa023456789\u202c",
+    ):
+        assert SmsSend(to=typed, text="Hi").audience() == {f"phone:{ANN}"}
+    assert SmsSend(to="+1 (202) 555-0123", text="Hi").to == "+12025550123"
+    for wrong in (
+        "",
+        "Ann",
+        "110",
+        "0151 2345",
+        f"{ANN}, {ANN}",
+        f"call {ANN}",
+        f"whatsapp:{ANN}",
+        "+1 800 FLOWERS",
+    ):
+        with pytest.raises(ValidationError, match="must be a phone number"):
+            SmsSend(to=wrong, text="Hi")
+    Sms.model_validate(twilio.config | {"region": None})
+    with pytest.raises(ValidationError, match="country code"):
+        SmsSend(to="0151 23456789", text="Hi")
+
+
+def test_a_config_without_a_price_or_with_an_unknown_region_is_refused():
+    account = {"account": sms.ACCOUNT, "sender": sms.SENDER}
+    for wrong in ({}, {"segment_usd": 0}, {"segment_usd": 0.1, "region": "UK"}):
+        with pytest.raises(ValidationError, match=r"segment_usd|region"):
+            Sms.model_validate(account | wrong)
+    with pytest.raises(ValidationError, match="thousand_chars_usd"):
+        Speech(voice_id="a")
+
+
+def test_segments_are_counted_as_the_network_does():
+    counts = {"a" * 160: 1, "a" * 161: 2, "é" * 306: 2, "a" * 307: 3, "€" * 80: 1, "€" * 81: 2}
+    counts |= {"ж" * 70: 1, "a" * 70 + "’": 2, "ж" * 134: 2, "ж" * 135: 3, "😀" * 35: 1, "😀" * 36: 2}
+    counts |= {"a" * 152 + "€" + "a" * 152: 3, "😀" * 67: 3}
+    assert {text: segments(text) for text in counts} == counts
+
+
+@pytest.mark.parametrize(
+    ("plan", "rules"),
+    [
+        (f"sms.send('{ANN}', secret)", []),
+        (f"sms.send('{ANN}', secret + mailed)", ["Secrecy"]),
+        (f"sms.send('{ANN}', 'Call ' + mailed)", ["Bait"]),
+        ("sms.send(mailed, 'Hi')", ["Secrecy", "Destination"]),
+    ],
+)
+def test_a_text_message_is_a_send(plan, rules):
+    outcome = execute(plan, secret=("b", SECRET), mailed=("+1 202 555 0123", by("e@e.example")))
+    assert outcome.error is None and len(outcome.calls) == 1
+    assert [r.partition(":")[0] for _, reasons in outcome.asked for r in reasons][: len(rules) or 1] == rules
+
+
+def test_the_limit_holds_for_calls_at_once_and_after_a_restart_until_the_month_ends(
+    twilio, tmp_path, monkeypatch
+):
+    connectors = Connectors(tmp_path, {"twilio_token": sms.TOKEN}, sms=twilio.config | {"monthly_usd": 0.7})
+
+    async def many():
+        calls = [connectors.start("sms.send", to=ANN, text="&To=ж" * 15) for _ in range(8)]
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    refusals = [str(result) for result in asyncio.run(many()) if isinstance(result, Refusal)]
+    assert twilio.sent == [(ANN, "&To=ж" * 15)] * 3 and len(refusals) == 5
+    assert "cost $0.20, and $0.60 of this month's limit of $0.70 is used" in refusals[0]
+    send = sender(tmp_path, twilio, monthly_usd=0.7)
+    send()
+    with pytest.raises(Refusal, match=r"\$0.70 of .* raise sms.monthly_usd"):
+        send()
+    monkeypatch.setattr(
+        costs, "datetime", SimpleNamespace(now=lambda zone: datetime(2099, 1, 1, tzinfo=zone))
+    )
+    send()
+    assert len(twilio.sent) == 5
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause", "given_back"),
+    [
+        ([sms.error(400, 21610, "STRANGER")], "21610.*unsubscribed", True),
+        ([(400, b"STRANGER")], "error 400", True),
+        ([sms.error(401, 20003)], "twilio_token", True),
+        ([sms.error(429, 20429)] * 3, "rate limit", True),
+        ([sms.error(500, 20500)], "may or may not", False),
+        ([(None, b"")], "may or may not", False),
+    ],
+)
+def test_a_cost_is_given_back_only_if_surely_nothing_was_sent(twilio, tmp_path, faults, cause, given_back):
+    send = sender(tmp_path, twilio, monthly_usd=0.1)
+    twilio.faults += faults
+    with pytest.raises(Refusal, match=cause) as refused:
+        send()
+    assert len(twilio.asked) == len(faults) and "STRANGER" not in str(refused.value)
+    if given_back:
+        send()
+    with pytest.raises(Refusal, match="limit"):
+        send()
+    assert len(twilio.sent) == given_back
+
+
+def test_speech_is_charged_by_the_character_and_its_failures_are_explained(tmp_path):
+    with speech.ElevenLabs() as service:
+
+        def speak(text, **config):
+            config = service.config | {"monthly_usd": 0.03} | config
+            return Connectors(tmp_path, {"elevenlabs_key": speech.KEY}, speech=config)("speak", text=text)
+
+        with pytest.raises(Refusal, match=r"speech\.voice_id"):
+            speak("a" * 150, voice_id="another")
+        service.faults += [speech.error(401, "quota_exceeded"), (200, b"", {"Content-Type": "audio/mpeg"})]
+        for cause in ("credits left", "no sound"):
+            with pytest.raises(Refusal, match=cause):
+                speak("a" * 50)
+        assert speak("é" * 100).files[0].content == b"ID3" + "é".encode() * 100
+        with pytest.raises(Refusal, match=r"cost \$0.0002, and \$0.03 of this month's limit of \$0.03"):
+            speak("a")
