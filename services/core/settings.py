@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, RootModel, ValidationError
 
 from .healing import Healer
 from .sections import Https, Section, Usd, server_url
-from .tools import TOOLS, Address, Drive, GitHub, McpServer, Sms, Speech, Web
+from .tools import TOOLS, Address, Drive, GitHub, McpServers, Sms, Speech, Web
 from .topology import Edge
 
 
@@ -107,7 +107,7 @@ class Settings(Section):
     drive: Drive | None = None
     sms: Sms | None = None
     speech: Speech | None = None
-    mcp: dict[str, McpServer] = Field(default_factory=dict)
+    mcp: McpServers = Field(default_factory=dict)
     healer: Healer | None = None
     policy: Policy = Policy()
     compute: Compute = Compute()
@@ -150,6 +150,10 @@ class Places:
 
     def socket(self, name: str) -> Path:
         return self.run / name / "socket"
+
+    def relay(self, server: str) -> Path:
+        """The socket of a stdio MCP server."""
+        return self.socket(f"mcp-{server}")
 
     @property
     def switches(self) -> Path:

@@ -1,11 +1,193 @@
-"""The tools of MCP servers."""
+"""The tools of MCP servers: those that the operator has both classified and accepted."""
 
-from ..sections import Section
+import json
+import keyword
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import AfterValidator, Field, JsonValue, create_model, field_serializer, model_validator
+from pydantic_core import from_json
+
+from ..inert import escaped
+from ..sections import Https, Section
+from .base import TOOLS, Kind, Record, Tool
+from .mcp_schemas import Schema, Types, brief, identifiers
+
+__all__ = ["McpPin", "McpResult", "McpServer", "McpServers", "McpTool", "declare_mcp"]
+
+# The plan language's own lower-case names. A test compares them with the interpreter's.
+PLAN_WORDS = re.compile(
+    "abs|all|any|attachments|bool|chr|date|datetime|decimal|dict|divmod|enumerate|filter|float|format|int"
+    "|isinstance|iter|len|list|map|max|min|next|ord|pow|range|repr|reversed|round|said|set|sorted|str|sum"
+    "|time|timedelta|tuple|zip"
+)
+# Arguments to which the orchestrator gives a meaning of its own, whatever the tool.
+SPECIAL_ARGUMENTS = {"type", "at", "todo", "entry"}
+
+
+def _absolute(folder: Path) -> Path:
+    if not (folder.is_absolute() or folder.parts[:1] == ("~",)) or ".." in folder.parts:
+        raise ValueError("must start with / or ~/, and hold no ..")
+    return folder
+
+
+Folder = Annotated[Path, AfterValidator(_absolute)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
+
+class McpPin(Section):
+    """All that the planner learns of a tool from its server."""
+
+    description: str
+    input: Schema
+    output: Schema | None
 
 
 class McpServer(Section):
-    pass
+    url: Https | None = None
+    token: bool = False
+    command: list[Word] = []
+    read_only: list[Folder] = []
+    writable: list[Folder] = []
+    network: bool = False
+    env: dict[Variable, Word] = {}
+    secrets: list[Variable] = []
+    may_see_private_data: bool = False
+    seconds: Annotated[float, Field(gt=0, le=600)] = 60
+    tools: dict[str, Literal["act", "read", "ask"]] = {}
+    pins: dict[str, McpPin] = {}  # the launcher sets these, whatever the config says
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("needs either a `url` or a `command`")
+        if self.url and (self.read_only or self.writable or self.network or self.env or self.secrets):
+            raise ValueError("`read_only`, `writable`, `network`, `env` and `secrets` go with a `command`")
+        if self.command and self.token:
+            raise ValueError("`token` goes with a `url`; give a command its `secrets`")
+        if (self.url or self.network) and "read" in self.tools.values() and not self.may_see_private_data:
+            raise ValueError(
+                'a "read" is never held, so this server, which has a network, could be given any of your '
+                'data. Make the tool an "act", or set may_see_private_data = true'
+            )
+        return self
+
+
+def group(server: str) -> str:
+    """What plans call a server."""
+    return server.lower().replace("-", "_")
+
+
+def secret_name(server: str, variable: str) -> str:
+    return f"mcp_{group(server)}_{variable.lower()}"
+
+
+def _named_apart(servers: dict[str, McpServer]) -> dict[str, McpServer]:
+    taken = {name.split(".")[0] for name, tool in TOOLS.items() if not issubclass(tool, McpTool)}
+    for name in servers:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,31}", name):
+            raise ValueError(f"{name!a} must be a letter, and up to 31 more letters, digits, - or _")
+        if (word := group(name)) in taken or PLAN_WORDS.fullmatch(word) or keyword.iskeyword(word):
+            raise ValueError(f"plans already use the name `{word}`. Give [mcp.{name}] another")
+        taken.add(word)
+    secrets = [
+        secret_name(name, v) for name, its in servers.items() for v in its.secrets + ["token"] * its.token
+    ]
+    if twice := [secret for secret in secrets if secrets.count(secret) > 1]:
+        raise ValueError(f"two secrets would both be named {twice[0]}. Rename a server")
+    return servers
+
+
+McpServers = Annotated[dict[str, McpServer], AfterValidator(_named_apart)]
+
+
+class McpResult(Record):
+    text: str
+    data: JsonValue
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A tool as its server knows it."""
+
+    server: str
+    tool: str
+    arguments: dict[str, str]  # by their names in plans
+    nullable: frozenset[str]  # any other argument that is None is left out
+
+
+class McpTool(Tool, name="mcp", kind=Kind.COMMIT):
+    """Between services each argument is JSON text. So a card shows exactly what the server will get."""
+
+    service = "connectors"
+    needs = "mcp"
+    returns = McpResult
+    remote: ClassVar[Remote]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, args: dict[str, Any]) -> dict[str, Any]:
+        if not all(isinstance(text, str) for text in args.values()):
+            raise ValueError("each argument must be JSON text")
+        return {name: from_json(text, allow_inf_nan=False) for name, text in args.items()}
+
+    @field_serializer("*")
+    def _to_text(self, value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    @classmethod
+    def enabled(cls, settings: Any) -> bool:
+        return cls.remote.server in settings.mcp
+
+    def content(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+    def for_server(self) -> dict[str, Any]:
+        return {
+            self.remote.arguments[name]: value
+            for name, value in self.content().items()
+            if value is not None or name in self.remote.nullable
+        }
+
+
+del TOOLS[McpTool.id]  # only its subclasses are tools
+
+
+def _declare(id: str, server: str, name: str, rule: str, pin: McpPin) -> None:
+    types = Types(pin.input)
+    properties = types.properties(pin.input)
+    arguments = identifiers(properties, {*dir(McpTool), *Tool.__annotations__, "remote", *SPECIAL_ARGUMENTS})
+    fields: dict[str, Any] = {}
+    nullable, lines = set(), [pin.description.strip()]
+    for argument, its in arguments.items():
+        schema, required = properties[its]
+        kind = types.of(schema)
+        fields[argument] = (kind, ...) if required else (kind | None, None)
+        if required or type(None) in get_args(kind):
+            nullable.add(argument)
+        if isinstance(schema, dict) and set(schema) - {"type", "title"}:
+            lines.append(f"{argument}: {brief(schema)}")
+    lines += [f"{key}: {brief(pin.input[key])}" for key in ("$defs", "definitions") if key in pin.input]
+    lines += [f"-> data: {brief(pin.output)}"] if pin.output else []
+    tool = create_model(
+        "McpCall",
+        __base__=McpTool,
+        __doc__=escaped("\n".join(lines)),
+        __cls_kwargs__={"name": id, "kind": Kind.READ if rule == "read" else Kind.COMMIT},
+        **fields,
+    )
+    tool.remote = Remote(server, name, arguments, frozenset(nullable))
+    tool.always_ask = rule == "ask"
+    # Any argument may decide who is told. With none, the call itself still goes somewhere.
+    tool.destination = () if rule == "read" else (*fields, "the call")
 
 
 def declare_mcp(servers: dict[str, McpServer]) -> None:
     """Add their accepted tools to `TOOLS`. Every service does so as it starts."""
+    for server, section in servers.items():
+        for word, name in identifiers(section.tools).items():
+            if pin := section.pins.get(name):
+                _declare(f"{group(server)}.{word}", server, name, section.tools[name], pin)

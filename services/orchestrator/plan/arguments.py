@@ -1,6 +1,7 @@
 """A tool's arguments: labelled values go out as JSON, each with the join of all that is in it."""
 
 import json
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -19,7 +20,7 @@ SHOWN = {"Mail": ("sender", "subject"), "Todo": ("text", "due"), "Attachment": (
 SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron")}
 
 
-def _text(plain: Any, limit: int) -> str:
+def _text(plain: Any, limit: int, other: Callable[[Any], str] = str) -> str:
     def keyed(value: Any) -> Any:
         value = value.fields if type(value) is Record else value
         if isinstance(value, dict):
@@ -27,12 +28,21 @@ def _text(plain: Any, limit: int) -> str:
         return list(map(keyed, value)) if isinstance(value, list | tuple | set) else value
 
     nested = isinstance(plain, list | tuple | dict | set | Record)
-    text = json.dumps(keyed(plain), ensure_ascii=False, default=str) if nested else str(plain)
+    text = json.dumps(keyed(plain), ensure_ascii=False, default=other) if nested else str(plain)
     if len(text) > limit:
         raise LimitError(
             f"The plan passed on a text of more than {limit:,} characters. Ask for less at once."
         )
     return text.encode(errors="replace").decode()
+
+
+def _json(m: Machine, plain: Any) -> str:
+    """For an MCP server, which does not know the owner's zone."""
+
+    def other(value: Any) -> str:
+        return value.replace(tzinfo=m.now.tzinfo).isoformat() if type(value) is datetime else str(value)
+
+    return _text([plain], MAX_DATA_CHARS, other)[1:-1]
 
 
 def _enclosing(plain: Any, files: list[str] | None) -> Any:
@@ -79,6 +89,8 @@ def argument(
         files += [file["id"] for file in refs if ref is tools.FileRef]
         return refs[0] if kind is ref else refs, value.shape | join(record.label for record in records)
     plain, label = m.plain(value)
+    if issubclass(tool, tools.McpTool):
+        return _json(m, plain), label
     if tool is tools.Show:
         return _numbered(m, value), label
     if name == tool.rest:
