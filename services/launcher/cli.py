@@ -15,7 +15,7 @@ from ..core.inert import escaped
 from ..core.settings import Places, Refusal
 from ..core.switches import PAUSED, Switches
 from ..core.topology import SERVICES
-from . import health, home, vault
+from . import health, home, mcp_commands, vault
 from . import up as launch
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they print local variables, and some hold secrets
 )
 app.add_typer(vault.app, name="vault")
+app.add_typer(mcp_commands.app, name="mcp")
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run the services without sandboxes. Unsafe.")]
 
 
