@@ -16,7 +16,7 @@ def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "pratique"
 
 
-def _fetched(package: str, version: str, program: str) -> Path:
+def fetched(package: str, version: str, program: str) -> Path:
     prefix = cache() / package
     if not (prefix / "complete").exists():
         print(f"Fetching {package} from conda-forge, once, into {prefix}", file=sys.stderr, flush=True)
@@ -33,12 +33,12 @@ def redis() -> Path:
             banner = subprocess.run([found, "--version"], capture_output=True, text=True, check=False).stdout
             if (version := re.search(r"v=(\d+)", banner)) and int(version[1]) >= 7:  # for ACL selectors
                 return Path(found)
-    return _fetched("valkey-server", ">=8", "valkey-server")
+    return fetched("valkey-server", ">=8", "valkey-server")
 
 
 def bubblewrap() -> Path:
     found = shutil.which("bwrap")
-    return Path(found) if found else _fetched("bubblewrap", ">=0.8", "bwrap")
+    return Path(found) if found else fetched("bubblewrap", ">=0.8", "bwrap")
 
 
 async def _install(spec: str, prefix: Path) -> None:

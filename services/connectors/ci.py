@@ -1,0 +1,70 @@
+"""The logs of failed GitHub Actions jobs."""
+
+import re
+
+from pydantic import BaseModel
+
+from ..core.settings import Refusal
+from .api import Api
+from .hub import Repository, target
+
+MAX_JOBS = 5
+TAIL_CHARS = 20_000  # of each
+FAILED = ("failure", "timed_out")
+NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m", re.MULTILINE)
+
+
+class _Work(BaseModel):
+    id: int
+    name: str | None = None
+    path: str = ""  # of a run's workflow
+    conclusion: str | None = None
+
+
+class _Runs(BaseModel):
+    workflow_runs: list[_Work]
+
+
+class _Jobs(BaseModel):
+    jobs: list[_Work]
+
+
+class _Commit(BaseModel):
+    sha: str
+
+
+class _Pull(BaseModel):
+    head: _Commit
+
+
+async def _failed_jobs(repo: Repository, pull: int | None) -> list[_Work]:
+    which = {"branch": repo.default_branch}
+    if pull:
+        which = {"head_sha": (await repo.get(f"pulls/{pull}", f"pull request {pull}", _Pull)).head.sha}
+    runs = await repo.get("actions/runs", "CI runs", _Runs, **which, per_page=100)
+    latest = {run.path: run for run in sorted(runs.workflow_runs, key=lambda run: run.id) if run.conclusion}
+    jobs: list[_Work] = []
+    for run in latest.values():
+        if run.conclusion in FAILED and len(jobs) <= MAX_JOBS:
+            found = await repo.get(f"actions/runs/{run.id}/jobs", "such CI run", _Jobs, per_page=100)
+            jobs += [job for job in found.jobs if job.conclusion in FAILED]
+    return jobs
+
+
+async def _log(repo: Repository, job: _Work) -> str:
+    path = f"/repos/{repo.name}/actions/jobs/{job.id}/logs"
+    response = await repo.api.call("GET", path, expect=(302, 404, 410))
+    if response.has_redirect_location:  # to a signed link at another host, which must not get the token
+        if not target(response).startswith(("https://", f"{repo.api.url}/")):
+            raise Refusal("GitHub offered that log without TLS.")
+        response = await Api("GitHub", target(response), "Try again.").call("GET", "", expect=(404,))
+    if not response.is_success:
+        return "[its log has expired]"
+    return NOISE.sub("", response.text[-3 * TAIL_CHARS :])[-TAIL_CHARS:]
+
+
+async def failures(repo: Repository, pull: int | None) -> str:
+    """Of each workflow's latest finished run."""
+    jobs = await _failed_jobs(repo, pull)
+    logs = [f"Job {job.name}:\n{await _log(repo, job)}" for job in jobs[:MAX_JOBS]]
+    return "\n\n".join(logs + ["[more jobs failed]"] * (len(jobs) > MAX_JOBS))

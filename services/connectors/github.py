@@ -1,0 +1,134 @@
+"""Carries out the GitHub tools. Labels follow the repository's visibility, which is checked at each call."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import Base64Bytes, BaseModel, JsonValue, RootModel
+
+from ..core import tools
+from ..core.labels import ANYONE, Label
+from ..core.messages import NOTHING, Answer, File
+from ..core.settings import Boot, Refusal
+from . import ci
+from .api import Api
+from .hub import Named, Posted, PostedIssue, Repository, signed_in
+
+FREE_TEXT = ("title", "body", "author", "labels", "open")  # the rest of an issue is the server's word
+
+
+class _Blob(BaseModel):
+    content: Base64Bytes | None = None
+
+
+class _Entry(_Blob):
+    name: str
+    type: str
+    sha: str
+    size: int
+
+
+def _label(repo: Repository, source: str, writers: Iterable[str] = (ANYONE,)) -> Label:
+    readers = None if repo.public else tools.repository(repo.name) | set(writers) - {ANYONE}
+    return Label(frozenset(writers), readers, frozenset({f"the {'public ' * repo.public}{source}"}))
+
+
+def _thread_label(repo: Repository, thread: tools.Thread) -> Label:
+    return _label(repo, f"issue {thread.name}", {thread.principal})
+
+
+def _issue(repo: Repository, posted: PostedIssue, config: tools.GitHub) -> tuple[JsonValue, Label]:
+    harmless = sorted(map(str.casefold, config.triage_labels))
+    thread = tools.Thread(
+        repo=repo.name, number=posted.number, open_to_all=repo.open_to_all, triage_labels=harmless
+    )
+    issue = tools.Issue(
+        number=posted.number,
+        title=posted.title,
+        body=posted.body or "",
+        author=posted.author,
+        labels=[label.name for label in posted.labels],
+        open=posted.state == "open",
+        created=posted.created_at,
+        url=posted.html_url,
+        ref={"id": thread.model_dump_json(), "text": thread.name},
+    )
+    return issue.model_dump(mode="json"), _thread_label(repo, thread)
+
+
+async def _issues(repo: Repository, call: tools.GitHubIssues, config: tools.GitHub) -> Answer:
+    query = {"state": "closed" if call.closed else "open", "type": "issues"}
+    found: list[tuple[JsonValue, Label]] = []
+    async for posted in repo.each(
+        "issues", PostedIssue, **query, **{"labels": call.label} if call.label else {}
+    ):
+        # Gitea ignores a label that does not exist.
+        if not posted.pull_request and call.label.casefold() in (
+            "",
+            *(x.name.casefold() for x in posted.labels),
+        ):
+            found.append(_issue(repo, posted, config))
+        if len(found) == call.limit:
+            break
+    label = _label(repo, f"issues of {repo.name}")
+    return Answer(value=[issue for issue, _ in found], label=label, items=[its for _, its in found])
+
+
+async def _file(repo: Repository, call: tools.GitHubFile) -> File:
+    where = {"ref": call.branch} if call.branch else {}
+    kind = RootModel[_Entry | list[Named]]
+    entry = (await repo.get(f"contents/{quote(call.path)}".rstrip("/"), "such file", kind, **where)).root
+    if isinstance(entry, list):
+        listing = "\n".join(item.name for item in entry)
+        return File(name="folder.txt", content_type="text/plain", content=listing.encode())
+    if entry.type != "file":
+        raise Refusal("That is a link or a submodule, not a file.")
+    if entry.size and not entry.content:  # over 1 MB
+        entry.content = (await repo.get(f"git/blobs/{quote(entry.sha)}", "such file", _Blob)).content
+    return File(name=entry.name, content_type="text/plain", content=entry.content or b"")
+
+
+async def _write(repo: Repository, call: tools.GitHubComment | tools.GitHubLabel) -> None:
+    thread = call.issue.thread
+    if repo.open_to_all > thread.open_to_all or repo.name != thread.repo:
+        raise Refusal(f"{thread.repo} has been renamed or made public since I read the issue. Ask again.")
+    path, what = f"issues/{thread.number}", f"issue {thread.number}"
+    if isinstance(call, tools.GitHubComment):
+        await repo.call("POST", f"{path}/comments", what, json={"body": call.body})
+    elif call.labels:
+        # GitHub would create a label that does not exist, and Gitea would ignore it.
+        known = {label.name.casefold(): label.name async for label in repo.each("labels", Named)}
+        if missing := [name for name in call.labels if name.casefold() not in known]:
+            raise Refusal(f"{repo.name} has no label “{missing[0][:60]}”. Create it there, or name another.")
+        labels = [known[name.casefold()] for name in call.labels]
+        await repo.call("POST", f"{path}/labels", what, json={"labels": labels})
+
+
+async def carry_out(call: tools.Tool, files: list[File], boot: Boot) -> tuple[Answer, list[File]]:
+    config = boot.settings.github
+    assert config
+    return await through(signed_in(config.api_url, boot.secrets["github_token"]), call, config)
+
+
+async def through(api: Api, call: Any, config: tools.GitHub) -> tuple[Answer, list[File]]:
+    repo = await Repository.find(api, call.issue.thread.repo if hasattr(call, "issue") else call.repo)
+    match call:
+        case tools.GitHubIssues():
+            return await _issues(repo, call, config), []
+        case tools.GitHubIssue(number=number):
+            issue, its = _issue(
+                repo, await repo.get(f"issues/{number}", f"issue {number}", PostedIssue), config
+            )
+            facts = Label(frozenset(), its.readers, its.sources)
+            return Answer(value=issue, label=facts, fields=dict.fromkeys(FREE_TEXT, its)), []
+        case tools.GitHubComments():
+            posts = repo.each(f"issues/{call.issue.thread.number}/comments", Posted)
+            comments: JsonValue = [{"author": post.author, "body": post.body or ""} async for post in posts]
+            return Answer(value=comments, label=_thread_label(repo, call.issue.thread)), []
+        case tools.GitHubFile():
+            return Answer(label=_label(repo, f"file {call.path} in {repo.name}")), [await _file(repo, call)]
+        case tools.GitHubLog():
+            log = await ci.failures(repo, call.pull)
+            return Answer(value=log, label=_label(repo, f"CI log of {repo.name}")), []
+    await _write(repo, call)
+    return NOTHING, []
