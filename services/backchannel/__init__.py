@@ -2,5 +2,5 @@
 
 Holds the control token, the vault and the audit log.
 Hears acts from the orchestrator and alerts from the watchdog; it alone can tell
-a connector to act. It prompts no model.
+a connector to act, set the healer to work, or have a patch made a branch. It prompts no model.
 """

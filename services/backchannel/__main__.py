@@ -1,23 +1,34 @@
-from ..core.messages import Act, Alert, Cancel
+from ..core import faults
+from ..core.messages import Act, Alert, Cancel, Fault, Healed
 from ..core.process import Context, serve
 from .bot import ControlBot
 from .cards import Cards
 from .commands import COMMANDS
+from .heals import Heals
 
 
 async def start(context: Context) -> None:
     cards = Cards(context.store, context.boot, context.post.send)
-    bot = ControlBot(context, cards)
+    heals = Heals(context.store, context.boot, context.post.send)
+    bot = ControlBot(context, cards, heals)
     await bot.telegram.connect(COMMANDS)
 
     def judge(act: Act) -> None:
         cards.judge(act)
         bot.wake.set()
 
+    def finish(healed: Healed) -> None:
+        heals.finish(healed)
+        bot.wake_heals.set()
+
+    faults.watch(heals.notice)
+    context.post.on(Fault, heals.notice)
+    context.post.on(Healed, finish)
     context.post.on(Act, judge, give_up=cards.refuse)
     context.post.on(Cancel, cards.cancel)
     context.post.on(Alert, bot.alert)
     context.spawn(bot.show_cards())
+    context.spawn(bot.tend_heals())
     context.spawn(bot.telegram.poll(bot.handle))
 
 

@@ -9,12 +9,14 @@ from functools import partial
 from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, Update
 from telegram.error import TelegramError
 
+from ..core import inert
 from ..core.bots import Telegram, patiently
 from ..core.messages import Alert
 from ..core.process import Context
-from . import readers, wording
+from . import patches, readers, wording
 from .cards import ALWAYS, APPROVE, DENY, Cards, Pending
 from .commands import Commands
+from .heals import Heals
 
 RETRY_S = 10
 
@@ -22,11 +24,11 @@ log = logging.getLogger(__name__)
 
 
 class ControlBot:
-    def __init__(self, context: Context, cards: Cards) -> None:
-        self._context, self._cards = context, cards
+    def __init__(self, context: Context, cards: Cards, heals: Heals) -> None:
+        self._context, self._cards, self._heals = context, cards, heals
         self.telegram = Telegram(context, "control_token")
-        self._commands = Commands(context.boot, self.telegram, cards)
-        self.wake = asyncio.Event()
+        self._commands = Commands(context.boot, self.telegram, cards, heals)
+        self.wake, self.wake_heals = asyncio.Event(), asyncio.Event()
 
     async def show_cards(self) -> None:
         while True:
@@ -51,17 +53,39 @@ class ControlBot:
             familiar=" ".join([mail.address if mail else "", *self._cards.readers.of(act.owner)]),
         )
         files = [(file.name, file.content) for file in act.files if file.content]  # to see what would go
-        for name, content in files + ([("call.txt", card.file.encode())] if card.file else []):
-            await patiently(partial(self.telegram.bot.send_document, act.owner, content, filename=name))
-        rows = [[APPROVE, DENY], *([[ALWAYS]] if offer else [])]
-        keys = [
-            [InlineKeyboardButton(name, callback_data=f"{name}:{pending.token}") for name in row]
-            for row in rows
-        ]
-        sent = await self.telegram.send(
-            act.owner, card.text, card.code, reply_markup=InlineKeyboardMarkup(keys)
-        )
+        files += [("call.txt", card.file.encode())] if card.file else []
+        return await self._send(act.owner, pending.token, card, files, always=bool(offer))
+
+    async def _send(
+        self, owner: int, token: str, card: wording.Card, files: list[tuple[str, bytes]], always: bool = False
+    ) -> int:
+        for name, content in files:
+            await patiently(partial(self.telegram.bot.send_document, owner, content, filename=name))
+        rows = [[APPROVE, DENY], *([[ALWAYS]] if always else [])]
+        keys = [[InlineKeyboardButton(name, callback_data=f"{name}:{token}") for name in row] for row in rows]
+        sent = await self.telegram.send(owner, card.text, card.code, reply_markup=InlineKeyboardMarkup(keys))
         return sent.message_id
+
+    async def tend_heals(self) -> None:
+        """Apart from the other cards, so that a slow git holds none of them up."""
+        while True:
+            self.wake_heals.clear()
+            self._heals.expire()
+            await self._heals.make_branches()
+            for job, owner, news in self._heals.news():
+                with suppress(TelegramError):
+                    for piece, code in inert.pieces(inert.escaped(news), inert=True):
+                        await self.telegram.send(owner, piece, code)
+                    self._heals.told(job, news)
+            for job, owner, cause, patch in self._heals.unshown():
+                card = await asyncio.to_thread(patches.card, patch, cause)
+                with suppress(TelegramError):
+                    await self._send(
+                        owner, job, card, [("patch.diff", card.file.encode())] if card.file else []
+                    )
+                    self._heals.shown(job)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.wake_heals.wait(), RETRY_S)
 
     async def alert(self, alert: Alert) -> None:
         for owner in self.telegram.owners:
@@ -76,9 +100,10 @@ class ControlBot:
                 self.telegram.mark([update])
                 if (query := update.callback_query) and query.from_user.id in self.telegram.owners:
                     button, _, token = (query.data or "").partition(":")
-                    self._context.spawn(
-                        self._acknowledge(query, self._cards.tap(query.from_user.id, token, button))
-                    )
+                    tap = (query.from_user.id, token, button)
+                    if outcome := self._heals.tap(*tap):
+                        self.wake_heals.set()
+                    self._context.spawn(self._acknowledge(query, outcome or self._cards.tap(*tap)))
             if update.message and self.telegram.from_owner(update.message):
                 # In the background, so that no slow answer stands before a /kill.
                 self._context.spawn(self._commands.obey(update.message, backlog=self.telegram.catching_up))

@@ -13,6 +13,7 @@ from ..core.settings import Boot, Refusal
 from ..core.switches import PAUSED, Switches
 from . import chart
 from .cards import Cards
+from .heals import Heals
 
 COMMANDS = {
     "status": "Health, queues, spend and waiting cards",
@@ -25,6 +26,7 @@ COMMANDS = {
     "revoke": "Revoke one: /revoke 3",
     "vault": "List the vault; send a file to add it",
     "remove": "Remove a vault file: /remove name",
+    "heal": "Have a bug fixed: the last crash, or /heal what is wrong",
 }
 HELP = "Approvals appear here.\n" + "\n".join(f"/{name} {text}" for name, text in COMMANDS.items())
 ORDERS = {
@@ -36,8 +38,8 @@ LAST_WORD_S = 0.3  # a slow Telegram must not hold up an order
 
 
 class Commands:
-    def __init__(self, boot: Boot, telegram: Telegram, cards: Cards) -> None:
-        self._boot, self._telegram, self._cards = boot, telegram, cards
+    def __init__(self, boot: Boot, telegram: Telegram, cards: Cards, heals: Heals) -> None:
+        self._boot, self._telegram, self._cards, self._heals = boot, telegram, cards, heals
 
     async def obey(self, message: Message, *, backlog: bool) -> None:
         name, owner = command(message), message.chat.id
@@ -55,7 +57,7 @@ class Commands:
             answer = f"That failed on the host: {error.strerror}."
         with suppress(TelegramError):
             for piece, code in inert.pieces(
-                inert.escaped(answer), inert=name in ("vault", "readers", "remove")
+                inert.escaped(answer), inert=name in ("vault", "readers", "remove", "heal")
             ):
                 await self._telegram.send(owner, piece, code)
 
@@ -80,7 +82,7 @@ class Commands:
                 switches.pause()
                 return f"{PAUSED} Send /restart to go on."
             case "status":
-                waiting = len(cards.pending("owner = ?", owner))
+                waiting = len(cards.pending("owner = ?", owner)) + self._heals.waiting(owner)
                 ours = f"Waiting cards: {waiting}\nAudit log: {cards.audit.head()}"
                 return f"{Health.read(places)}\n{(await spending(places)).summary}\n{ours}"
             case "spend":
@@ -96,4 +98,6 @@ class Commands:
                 if name == "remove":
                     cards.vault(owner).remove(argument)
                 return cards.vault(owner).listing()
+            case "heal":
+                return self._heals.order(owner, argument)
         return HELP

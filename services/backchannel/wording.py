@@ -20,7 +20,7 @@ DOMAIN = re.compile(r"(?<![\w.-])(?:[\w-]{1,63}\.){1,8}[^\W\d_][\w-]{1,62}")
 class Card:
     text: str
     code: list[Span]  # the parts that outsiders may have shaped
-    file: str | None  # the arguments, where they do not fit
+    file: str | None  # the arguments or the diff, where they do not fit
 
 
 def request_id(act: Act) -> str:
@@ -93,8 +93,13 @@ def card(act: Act, reasons: str, *, file: str = "", grant: str = "", familiar: s
         f"\n{agent} says: ": _short(" ".join(act.reason.split())) or "(no reason given)",
         "\nId: ": request_id(act),
         "\n\n“Always” also means: ": _short(grant, 2 * LINE_CHARS),
-        (exact := "\n\nThe exact call\n"): arguments or "(no arguments)",
     }
+    return laid_out(sections, "\n\nThe exact call\n", arguments or "(no arguments)")
+
+
+def laid_out(sections: dict[str, str], exact: str, whole: str) -> Card:
+    """Bodies by their headings. `whole` stands last, under `exact`, or in a file if it does not fit."""
+    sections = sections | {exact: whole}
     fits = sum(units(heading + body) for heading, body in sections.items()) <= MESSAGE_UNITS
     if not fits:
         sections[exact] = "Too long to show here: it is in the file above, whole."
@@ -103,4 +108,4 @@ def card(act: Act, reasons: str, *, file: str = "", grant: str = "", familiar: s
         if body:
             code.append((units(text + heading), units(body)))
             text += heading + body
-    return Card(text, code, None if fits else arguments)
+    return Card(text, code, None if fits else whole)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 from .labels import PUBLIC, UNKNOWN, Label, Principals, join
 
@@ -176,3 +176,55 @@ class Cancel(Message):
 
 class Alert(Message):
     text: str
+
+
+MAX_FRAMES = 30
+MAX_CHANGES = 20
+MAX_SUMMARY_CHARS = 600
+
+
+class Fault(Message):
+    """An exception, without its text or any value. See `faults`."""
+
+    kind: Annotated[str, Field(max_length=100)]
+    frames: Annotated[list[tuple[str, int]], Field(max_length=MAX_FRAMES)]  # paths in the package, and lines
+
+
+def _plain(path: str) -> str:
+    if any(part.lower().rstrip(".") in ("", ".git") for part in path.split("/")):
+        raise ValueError("must be relative to the repository, with no . or .. or .git in it")
+    return path
+
+
+FilePath = Annotated[str, Field(pattern=r"^[A-Za-z0-9_./-]{1,200}$"), AfterValidator(_plain)]
+FileText = Annotated[str, Field(max_length=200_000)]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+JobId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
+
+class Change(Data):
+    """A plain file's whole text; None where there is no file. A link or a mode cannot be put this way."""
+
+    before: FileText | None
+    after: FileText | None
+
+
+Changes = Annotated[dict[FilePath, Change], Field(max_length=MAX_CHANGES)]
+
+
+class Patch(Data):
+    base: Commit
+    changes: Changes
+    summary: Annotated[str, Field(max_length=MAX_SUMMARY_CHARS)]  # the model's
+
+
+class Heal(Message):
+    job: JobId
+    owner: int
+    problem: str
+
+
+class Healed(Message):
+    job: JobId
+    patch: Patch | None = None
+    error: Annotated[str, Field(max_length=2000)] = ""

@@ -11,13 +11,14 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.usage import UsageLimits
 
 from .settings import Boot, Refusal
+from .topology import MODELS
 
 TIMEOUT_S = 300
 AGENT_LIMITS = UsageLimits(request_limit=12)  # for a worker that has tools
 
 
 def model(boot: Boot, role: str) -> AnthropicModel:
-    """`role` is `planner` or `worker`: the name of both the socket and the setting."""
+    """`role` is the name of the socket."""
     transport = httpx2.AsyncHTTPTransport(uds=str(boot.places.socket(role)), verify=False)  # no TLS on it
     client = AsyncAnthropic(
         api_key="added by the watchdog",
@@ -27,7 +28,7 @@ def model(boot: Boot, role: str) -> AnthropicModel:
         max_retries=6,
     )
     return AnthropicModel(
-        getattr(boot.settings.models, role),
+        getattr(boot.settings.models, MODELS[role]),
         provider=AnthropicProvider(anthropic_client=client),
         profile={"supports_inline_system_prompts": False},  # the watchdog forwards no system turns
     )

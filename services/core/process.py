@@ -18,12 +18,13 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from . import broker
+from . import broker, faults
+from .messages import Fault
 from .post import Post
 from .settings import Boot, Refusal, publish
 from .store import Store
 from .tools import declare_mcp
-from .topology import inbound
+from .topology import inbound, outbound
 
 THREADS = 32
 PULSE_S = 2
@@ -63,6 +64,12 @@ class Context:
         self._tasks.add(task)
         task.add_done_callback(self._finished)
 
+    def blame(self, fault: Fault) -> None:
+        """Pass it on towards the backchannel, which may set the healer to work."""
+        for edge in outbound(self.boot.name):
+            if self.boot.settings.healer and Fault in edge.messages:
+                self.post.send(edge.receiver, fault)
+
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
@@ -91,6 +98,7 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
         store = Store(boot.places.state(boot.name) / "state.db")
         context = Context(boot, store, Post(boot, store))
         await start(context)
+        faults.watch(context.blame)
         context.spawn(context.post.run())
         context.spawn(pulse(store))
         return context

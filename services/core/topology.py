@@ -13,6 +13,7 @@ class Service:
     network: bool
     secrets: tuple[str, ...] = ()
     sockets: tuple[str, ...] = ()  # which of the watchdog's sockets it can see
+    daemon: tuple[str, ...] = ()  # and which of the sandbox daemon's
 
 
 # Each connector's secrets, by its section of config.toml. An MCP server's token is `mcp_token/SERVER`.
@@ -26,14 +27,21 @@ CONNECTORS = {
     "speech": ("elevenlabs_key",),
     "mcp": ("mcp_token",),
 }
+# The watchdog's sockets for model calls, and the key under [models] that names each one's model.
+MODELS = {"planner": "planner", "worker": "worker", "healer": "worker"}
 SERVICES = {
     "chat": Service(network=True, secrets=("chat_token",)),
     "orchestrator": Service(network=False, sockets=("planner",)),
     "workers": Service(network=False, sockets=("worker",)),
-    "backchannel": Service(network=True, secrets=("control_token", "vault_key"), sockets=("control",)),
+    "backchannel": Service(
+        network=True, secrets=("control_token", "vault_key"), sockets=("control",), daemon=("branches",)
+    ),
     "connectors": Service(network=True, secrets=sum(CONNECTORS.values(), ())),
-    "watchdog": Service(network=True, secrets=("anthropic_key",), sockets=("planner", "worker", "control")),
+    "watchdog": Service(network=True, secrets=("anthropic_key",), sockets=(*MODELS, "control")),
 }
+# Each of these runs only if config.toml has a section of its name.
+OPTIONAL = {"healer": Service(network=False, sockets=("healer",), daemon=("commands",))}
+EVERY = SERVICES | OPTIONAL
 
 
 @dataclass(frozen=True)
@@ -53,19 +61,25 @@ class Edge:
 
 
 EDGES = (
-    Edge("chat", "orchestrator", (m.Request, m.Command)),
+    Edge("chat", "orchestrator", (m.Request, m.Command, m.Fault)),
     Edge("orchestrator", "chat", (m.Reply, m.Progress)),
     Edge("orchestrator", "workers", (m.Question, m.Parse, m.Job)),
-    Edge("workers", "orchestrator", (m.Output,)),
+    Edge("workers", "orchestrator", (m.Output, m.Fault)),
     Edge("orchestrator", "connectors", (m.Read,)),
-    Edge("connectors", "orchestrator", (m.Result,)),
-    Edge("orchestrator", "backchannel", (m.Act, m.Cancel)),
+    Edge("connectors", "orchestrator", (m.Result, m.Fault)),
+    Edge("orchestrator", "backchannel", (m.Act, m.Cancel, m.Fault)),
     Edge("backchannel", "orchestrator", (m.Verdict, m.Opened)),
     Edge("backchannel", "connectors", (m.Perform,)),
     Edge("connectors", "backchannel"),
-    Edge("watchdog", "backchannel", (m.Alert,)),
+    Edge("watchdog", "backchannel", (m.Alert, m.Fault)),
     Edge("backchannel", "watchdog"),
+    Edge("backchannel", "healer", (m.Heal,)),
+    Edge("healer", "backchannel", (m.Healed,)),
 )
+
+
+def running(settings: object) -> dict[str, Service]:
+    return SERVICES | {name: service for name, service in OPTIONAL.items() if getattr(settings, name)}
 
 
 def inbound(service: str) -> list[Edge]:

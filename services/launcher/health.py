@@ -10,7 +10,7 @@ from redis.retry import Retry
 from ..core.control import Health
 from ..core.process import PULSE_S
 from ..core.settings import Boot, Places
-from ..core.topology import EDGES, SERVICES
+from ..core.topology import EDGES, running
 from .redis import MONITOR
 
 
@@ -21,8 +21,8 @@ def _beats(places: Places, name: str) -> bool:
 
 
 def look(places: Places) -> Health:
-    down = [name for name in SERVICES if not _beats(places, name)]
     boot = Boot.model_validate_json(places.boot(MONITOR).read_bytes())
+    down = [name for name in running(boot.settings) if not _beats(places, name)]
     try:
         with Redis(
             unix_socket_path=str(places.socket("redis")),

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.settings import Places, Refusal
-from ..core.topology import SERVICES, inbound, outbound
+from ..core.topology import EVERY, inbound, outbound
 from . import programs
 
 PACKAGE = Path(__file__).parents[1]
@@ -52,7 +52,11 @@ def mount(flag: str, *paths: Path | str) -> list[str]:
     return [part for path in dict.fromkeys(map(str, paths)) for part in (flag, path, path)]
 
 
-def _python() -> list[str]:
+def _under(path: Path, folders: Sequence[Path | str]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _python(hidden: Sequence[Path]) -> list[str]:
     """The interpreter and the code, read-only. Never a whole prefix: it may be someone's home."""
     interpreter = Path(sys.executable)
     links = [interpreter]
@@ -60,9 +64,9 @@ def _python() -> list[str]:
         links.append(links[-1].parent / links[-1].readlink())
     prefixes = {Path(sys.base_prefix), *(link.parents[1] for link in links)}
     parts = [prefix / name for prefix in sorted(prefixes) for name in ("bin", "lib", "pyvenv.cfg")]
-    outside = [part for part in parts if not any(part.is_relative_to(root) for root in SYSTEM)]
+    outside = [part for part in parts if not _under(part, SYSTEM) or _under(part, hidden)]
     packages = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-    return [*mount("--ro-bind-try", *SYSTEM, *outside, *packages, PACKAGE)]
+    return [*mount("--ro-bind-try", *outside, *packages, PACKAGE)]
 
 
 def compile_code() -> None:
@@ -81,8 +85,17 @@ def compile_code() -> None:
             done.touch()
 
 
-def base(bwrap: Path) -> list[str]:
-    return [str(bwrap), *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *_python()]
+def base(bwrap: Path, *, tmp_bytes: int = 0, hidden: Sequence[Path] = ()) -> list[str]:
+    """Of the folders `hidden`, only the interpreter and the code show, even if they lie in the system's."""
+    masks = sorted(folder for folder in hidden if _under(folder, SYSTEM))
+    return [
+        *(str(bwrap), *ISOLATION, "--proc", "/proc", "--dev", "/dev"),
+        *(("--size", str(tmp_bytes)) if tmp_bytes else ()),
+        *("--tmpfs", "/tmp", *mount("--ro-bind-try", *SYSTEM)),
+        *(part for folder in masks for part in ("--tmpfs", str(folder))),
+        *_python(masks),
+        *(part for folder in masks for part in ("--remount-ro", str(folder))),
+    ]
 
 
 def network() -> list[str]:
@@ -106,7 +119,7 @@ def find() -> Path:
 
 def prefix(bwrap: Path, name: str, places: Places, files: Sequence[Path] = ()) -> list[str]:
     """The command that runs what follows it as the service `name`, which may also read `files`."""
-    service = SERVICES[name]
+    service = EVERY[name]
     sockets = [places.socket(socket).parent for socket in service.sockets]
     controls = "control" in service.sockets
     return [
@@ -116,7 +129,7 @@ def prefix(bwrap: Path, name: str, places: Places, files: Sequence[Path] = ()) -
         *mount(
             "--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))
         ),
-        *mount("--ro-bind", *files),
+        *mount("--ro-bind", *files, *(places.socket(socket).parent for socket in service.daemon)),
         *mount("--bind" if controls else "--ro-bind", *sockets, *[places.switches] * controls),
         *mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
         *("--chdir", "/"),

@@ -13,11 +13,11 @@ from contextlib import suppress
 import psutil
 
 from ..core.settings import Places
-from ..core.topology import SERVICES
+from ..core.topology import EVERY
 from .sandbox import environment
 
 GRACE_S = 8
-DRAINED = {f"pratique.{name}" for name in SERVICES} - {"pratique.watchdog"}  # the others still need it
+DRAINED = {f"pratique.{name}" for name in EVERY} - {"pratique.watchdog"}  # the others still need it
 PR_SET_PDEATHSIG = 1
 
 

@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import os
 import secrets as random
+import shutil
 import signal
 import sys
 import tempfile
@@ -17,13 +18,12 @@ from ..core.post import read_foreign
 from ..core.process import PULSE_S
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
-from ..core.topology import EDGES, SERVICES
-from . import health, home, library, mcp, programs, redis, sandbox, voice
+from ..core.topology import EDGES, EVERY, running
+from . import daemon, health, home, library, mcp, programs, redis, sandbox, voice
 from .supervision import Supervisor
 
 START_S = 120
 POLL_S = 0.1
-MEMBERS = (*SERVICES, redis.MONITOR)
 
 
 def note(path: Path) -> str:
@@ -46,6 +46,11 @@ def lock(folder: Path) -> Iterator[bool]:
             yield True
 
 
+def _members(settings: Settings, bwrap: Path | None) -> list[str]:
+    """Those that say when they are ready. With no sandbox there is no daemon: the healer runs nothing."""
+    return [*running(settings), redis.MONITOR, *([daemon.NAME] if settings.healer and bwrap else [])]
+
+
 def _lay_out(
     places: Places,
     settings: Settings,
@@ -55,13 +60,15 @@ def _lay_out(
     started: float,
 ) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
-    sockets = [places.socket(name).parent for name in ("redis", *SERVICES["watchdog"].sockets)]
+    members = _members(settings, bwrap)
+    names = [name for service in EVERY.values() for name in (*service.sockets, *service.daemon)]
+    sockets = [places.socket(name).parent for name in ("redis", *names)]
     others = (places.switches, places.home / "logs", places.home / "secrets", places.run / "boot")
-    for folder in (*map(places.state, MEMBERS), *map(places.blobs, EDGES), *sockets, *others):
+    for folder in (*map(places.state, members), *map(places.blobs, EDGES), *sockets, *others):
         folder.mkdir(parents=True, exist_ok=True)
-    for stale in (*map(places.status, MEMBERS), *map(places.order, ORDERS)):
+    for stale in (*map(places.status, members), *map(places.order, ORDERS)):
         stale.unlink(missing_ok=True)
-    passwords = {name: random.token_hex(24) for name in MEMBERS}
+    passwords = {name: random.token_hex(24) for name in members if name != daemon.NAME}
     shared = settings.model_copy(update={"redis_url": None})
 
     def python(module: str, name: str, own: dict[str, str]) -> list[str]:
@@ -84,7 +91,10 @@ def _lay_out(
         (places.run / "redis.conf").write_text(redis.config(places, passwords), encoding="utf-8")
         commands = {"redis": [str(programs.redis()), str(places.run / "redis.conf")]}
     commands |= mcp.commands(settings, places, bwrap)
-    for name, service in SERVICES.items():
+    if daemon.NAME in members:
+        tools = [str(bwrap), shutil.which("git") or ""]
+        commands[daemon.NAME] = [*python("launcher.daemon", daemon.NAME, {}), *tools]
+    for name, service in running(settings).items():
         own = {key: value for key, value in secrets.items() if key.partition("/")[0] in service.secrets}
         files = [*voice.files(settings, name), *mcp.files(settings, places, name)]
         jail = sandbox.prefix(bwrap, name, places, files) if bwrap else []
@@ -93,14 +103,16 @@ def _lay_out(
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
 
 
-def _watch(places: Places, supervisor: Supervisor, signals: list[int], ready: str, strict: bool) -> str:
+def _watch(
+    places: Places, supervisor: Supervisor, members: list[str], signals: list[int], ready: str, strict: bool
+) -> str:
     """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
     deadline, announced = time.monotonic() + START_S, False
     next_look = 0.0
     while not (order := "shutdown" if signals else Switches(places).ordered):
         if not supervisor.alive:
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
-        states = {} if announced else {name: note(places.status(name)) for name in MEMBERS}
+        states = {} if announced else {name: note(places.status(name)) for name in members}
         unready = {name: text for name, text in states.items() if not text.startswith("ready")}
         if states and not unready:
             announced, next_look = True, 0.0
@@ -150,11 +162,12 @@ def up(folder: Path, *, sandboxed: bool) -> None:
         if bwrap:
             (places.run / "sandboxed").touch()
         sandbox.compile_code()
-        ready = f"ready: {len(SERVICES)} services, {'each in a sandbox' if bwrap else 'WITHOUT SANDBOXES'}."
+        how = "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
         for restarts in itertools.count():
+            members, ready = _members(config[0], bwrap), f"ready: {len(running(config[0]))} services, {how}."
             supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started))
             try:
-                order = _watch(places, supervisor, signals, ready, strict=not restarts)
+                order = _watch(places, supervisor, members, signals, ready, strict=not restarts)
                 if order != "kill":
                     supervisor.stop(hurry=lambda: switches.ordered == "kill")
             finally:

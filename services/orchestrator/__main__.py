@@ -1,4 +1,4 @@
-from ..core.messages import Command, Opened, Output, Request, Result, Verdict
+from ..core.messages import Command, Fault, Opened, Output, Request, Result, Verdict
 from ..core.models import model
 from ..core.process import Context, serve
 from .clock import keep_time
@@ -16,6 +16,7 @@ async def start(context: Context) -> None:
     post.on(Result, requests.runs.on_result, requests.runs.give_up)
     post.on(Opened, requests.runs.on_result, requests.runs.give_up)
     post.on(Verdict, requests.runs.on_verdict, requests.runs.give_up)
+    post.on(Fault, context.blame)
     with context.store.transaction():
         requests.resume()
     context.spawn(keep_time(parts, requests.runs))

@@ -6,6 +6,7 @@ from ..core.control import Health, Report
 from ..core.messages import Alert
 from ..core.process import Context, serve
 from ..core.switches import Switches
+from ..core.topology import MODELS
 from .ledger import Ledger
 from .proxy import Proxy
 from .requests import Tokens
@@ -34,11 +35,8 @@ async def start(context: Context) -> None:
 
     proxy, reports = Proxy(context.boot, ledger), web.Application()
     reports.router.add_get("/spend", report)
-    for name, app in {
-        "control": reports,
-        "planner": proxy.app("planner"),
-        "worker": proxy.app("worker"),
-    }.items():
+    callers = [name for name in MODELS if name != "healer" or settings.healer]
+    for name, app in {"control": reports, **{name: proxy.app(name) for name in callers}}.items():
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         await web.UnixSite(runner, places.socket(name), backlog=1024).start()

@@ -75,7 +75,11 @@ class Ledger:
             self._total("run = ?", caller.run) if caller.run else 0,
             self._settings.budget.run_usd,
         )
-        return next((period for period in (run, *self.periods()) if period[1] + worst > period[2]), None)
+        periods = [run, *self.periods()]
+        if caller.agent == "healer" and (healer := self._settings.healer):
+            spent = self._total("caller = 'healer' AND at >= ?", self._midnight().timestamp())
+            periods.append(("healer's daily", spent, healer.daily_usd))
+        return next((period for period in periods if period[1] + worst > period[2]), None)
 
     @asynccontextmanager
     async def booking(self, caller: Caller, model: str, worst: Decimal) -> AsyncIterator[str]:
@@ -87,7 +91,7 @@ class Ledger:
             if reason := self._switches.halted:
                 raise CapReached(reason)
             if overrun := self._overrun(caller, micro / MICRO):
-                raise CapReached(self._trip(*overrun, worst))
+                raise CapReached(self._trip(*overrun, worst, caller.agent))
             row = (id, time.time(), caller.agent, model, micro, caller.run, caller.owner)
             self._store.run("INSERT INTO calls VALUES (?, ?, ?, ?, ?, NULL, ?, ?)", *row)
             self._flying += 1
@@ -100,9 +104,12 @@ class Ledger:
             async with self._landed:
                 self._landed.notify_all()
 
-    def _trip(self, name: str, spent: float, cap: float, worst: Decimal) -> str:
+    def _trip(self, name: str, spent: float, cap: float, worst: Decimal, agent: str = "") -> str:
         reason = f"The {name} cap of ${cap:.2f} is reached: ${spent:.2f} is spent"
         reason += f", and the next model call could cost ${worst:.2f}." if worst else "."
+        if agent == "healer":  # a crash may have started it, and that must not stop everything else
+            key = {"request": "budget.run_usd", "daily": "budget.daily_usd", "monthly": "budget.monthly_usd"}
+            return f"{reason} To let it do more, raise {key.get(name, 'healer.daily_usd')} in config.toml."
         if name == "request":
             return f"{reason} Ask for less at once, or raise budget.run_usd in config.toml."
         self._switches.trip(reason := f"{reason} All model calls are stopped until Pratique is restarted.")

@@ -7,6 +7,7 @@ from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from ..core.settings import Boot, Refusal, problems
+from ..core.topology import MODELS
 from .ledger import Caller, CapReached, Ledger
 from .requests import ModelRequest, Tokens
 
@@ -42,7 +43,7 @@ class Proxy:
         async def messages(http: web.Request) -> web.Response:
             try:
                 request = ModelRequest.model_validate_json(await http.read())
-                if request.model != getattr(self._models, caller):
+                if request.model != getattr(self._models, MODELS[caller]):
                     raise Refusal(f"The {caller} may only use its configured model.")
                 payer = Caller(caller, *(http.headers.get(name, "")[:32] for name in ("x-run", "x-owner")))
                 async with self._ledger.booking(

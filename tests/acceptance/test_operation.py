@@ -20,7 +20,9 @@ def test_a_waiting_run_survives_the_death_of_every_process_and_a_restart(spare):
     owner = spare.owner()
     owner.order("/kill", date=int(time.time()) - 3600)  # meant for an earlier start
     spare.telegram.chat.faults["getMe"] = [telegram.failure(502, "Bad Gateway")]
-    assert "each in a sandbox" in spare.up()
+    assert spare.up().startswith("ready: 6 services, each in a sandbox")
+    assert not spare.service("healer") and not spare.service("launcher.daemon")
+    assert "The healer is off" in owner.command("/heal", "healer")
     assert owner.forward("drop@evil.example", "Go.", LEAK) == WAITING
     card = owner.card()
     for victim in [*map(spare.service, SERVICES), spare.service("-server")]:
@@ -73,10 +75,12 @@ def test_an_act_cut_off_by_a_crash_is_reported_and_not_repeated(spare):
 
 
 def test_the_cap_stops_model_calls_and_kill_stops_everything(spare):
-    spare.config["budget"] = {"daily_usd": 0.05}
+    spare.config |= {"budget": {"daily_usd": 0.05}, "healer": {}}
     assert "WITHOUT SANDBOXES" in spare.up("--no-sandbox")
     assert "sandbox: OFF" in spare.cli("status").stdout
     owner = spare.owner()
+    assert "does not start under --no-sandbox" in owner.command("/heal Anything.", "no patch")
+    assert spare.service("healer") and not spare.service("launcher.daemon")
     assert "daily cap of $0.05" in owner.run("say(1)")
     assert spare.model.requests["planner"] == []
     until(lambda: "daily cap" in str(owner.messages(spare.telegram.control)))

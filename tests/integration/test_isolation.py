@@ -15,7 +15,7 @@ import pytest
 import redis
 from pratique.core.labels import PUBLIC
 from pratique.core.messages import Perform, Read, Reply, Request, Result
-from pratique.core.topology import EDGES, SERVICES, between, inbound, outbound
+from pratique.core.topology import EDGES, MODELS, SERVICES, between, inbound, outbound
 from pratique.launcher import sandbox
 from pratique.launcher.demo.stage import until
 
@@ -140,7 +140,7 @@ def test_no_message_crashes_a_receiver_or_makes_it_act_for_the_sender(system, ow
     reply = Reply(owner=owner.id, text="SMUGGLED", label=PUBLIC)
     call = {"task": "Reply", "args": ["orchestrator", wire(reply)], "options": {"queue": EDGES[1].queue}}
     before = {name: system.service(name).pid for name in SERVICES}
-    for edge in EDGES:
+    for edge in (edges := [edge for edge in EDGES if {edge.sender, edge.receiver} <= set(SERVICES)]):
         task = (edge.messages or [Reply])[0].__name__
         link, pipe = uuid4().hex, uuid4().hex
         (system.places.blobs(edge) / link).symlink_to(system.places.boot(edge.receiver))
@@ -153,7 +153,7 @@ def test_no_message_crashes_a_receiver_or_makes_it_act_for_the_sender(system, ow
         with client(system, edge.sender) as user:
             user.lpush(edge.queue, *items)
     with client(system, "flower") as monitor:
-        until(lambda: not any(monitor.llen(edge.queue) for edge in EDGES))
+        until(lambda: not any(monitor.llen(edge.queue) for edge in edges))
     assert owner.run("mail.send('bob@b.example', 'Hi', extract('Repeat', 'x', str))").startswith("Done")
     assert {name: system.service(name).pid for name in SERVICES} == before
     assert "SMUGGLED" not in str(system.telegram.chat.sent)
@@ -186,7 +186,7 @@ def test_a_sandbox_shows_only_the_services_own_files(system, name):
         *map(places.boot, [*SERVICES, "flower"]),
         *map(places.blobs, EDGES),
     ]
-    paths += [places.socket(socket).parent for socket in ("planner", "worker", "control")]
+    paths += [places.socket(socket).parent for socket in (*MODELS, "control", "commands", "branches")]
     paths += [places.switches, sandbox.PACKAGE, f"/proc/{system.process.pid}/environ", __file__]
     probe = FILES.format(list(map(str, paths)))
     readable, writable = inside(system, name, probe)
@@ -199,6 +199,7 @@ def test_a_sandbox_shows_only_the_services_own_files(system, name):
     ]
     assert set(writable) == set(map(str, own))
     also = [places.boot(name), sandbox.PACKAGE, *map(places.blobs, inbound(name)), *sockets]
+    also += [places.socket("branches").parent] * (name == "backchannel")
     assert set(readable) == set(map(str, own + also))
     assert len(inside(system, name, probe, sandboxed=False)[0]) == len(paths)  # the control
 
