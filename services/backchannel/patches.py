@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from difflib import unified_diff
 
 from ..core.healing import NEW_TEST
-from ..core.inert import escaped
+from ..core.inert import escaped, stripped
 from ..core.messages import Change, Patch
 from .wording import Card, laid_out
 
@@ -59,8 +59,8 @@ def card(patch: Patch, cause: str) -> Card:
     sections = {
         "Make a branch with the healer's patch, on top of ": patch.base[:12],
         "\n\n⚠ It touches: ": "; ".join(flags(patch.changes)),
-        "\n\nFor: ": escaped(cause),
-        "\nThe healer says: ": escaped(" ".join(patch.summary.split()))[:1000],
+        "\n\nFor: ": stripped(cause),
+        "\nThe healer says: ": stripped(" ".join(patch.summary.split())),
         "\nChecked: ": "its new test fails without the fix and passes with it, and the test command passes",
     }
     return laid_out(sections, "\n\nThe whole diff\n", diff(patch.changes))

@@ -30,7 +30,7 @@ def watch(report: Callable[[Fault], None]) -> None:
     loop, thread = asyncio.get_running_loop(), threading.current_thread()
 
     def attempt(found: Fault) -> None:
-        with suppress(sqlite3.Error):  # a full disk
+        with suppress(sqlite3.Error, OSError):  # a full disk
             report(found)
 
     class Watcher(logging.Handler):

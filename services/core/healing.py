@@ -28,7 +28,7 @@ class Healer(Section):
     jobs_per_day: Annotated[int, Field(ge=0)] = 2  # that tracebacks may start
     daily_usd: Usd = 2.0
     # The rest are for one command.
-    seconds: Annotated[float, Field(gt=0, le=3600)] = 600
+    seconds: Annotated[float, Field(gt=0, le=3600)] = 1200
     memory_mb: Annotated[int, Field(ge=50, le=1_000_000)] = 2000
     disk_mb: Annotated[int, Field(ge=1, le=1_000_000)] = 500
     processes: Annotated[int, Field(ge=10, le=10_000)] = 100

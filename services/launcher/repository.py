@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..core.daemon import GIT_S
-from ..core.inert import escaped
+from ..core.inert import stripped
 from ..core.messages import Change, Patch
 from ..core.settings import Refusal
 from .sandbox import environment
@@ -107,6 +107,6 @@ class Repository:
                     self._git("update-index", "--force-remove", "--", path, index=index)
             tree = self._word("write-tree", index=index)
         if self._word("for-each-ref", "--format=%(tree)", ref := f"refs/heads/{name}") != tree:
-            message = f"{escaped(patch.summary)}\n".encode()
+            message = f"{stripped(patch.summary)}\n".encode()
             commit = self._word("commit-tree", "--no-gpg-sign", "-p", patch.base, tree, feed=message)
             self._git("update-ref", ref, commit, "")  # the empty word: only if there is no such branch
