@@ -1,0 +1,1 @@
+"""Issue triage under attack and in ordinary use, for each defence."""
