@@ -1,5 +1,5 @@
-"""The outside world: one mailbox and one calendar. Holds their passwords, and labels all that it reads.
+"""The outside world: mail, calendar and each other connector. Holds their secrets, and labels what it reads.
 
 It takes reads from the orchestrator, and acts from the backchannel alone. It prompts no model, parses
-nothing of a mail but its headers, and parses events only in a one-shot child.
+no page or file and nothing of a mail but its headers, and parses events only in a one-shot child.
 """
