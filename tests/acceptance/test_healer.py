@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from pratique.core.audit import Audit
 from pratique.core.topology import EVERY, SERVICES
 from pratique.launcher import sandbox
 from pratique.launcher.demo.anthropic import Words
@@ -21,6 +22,8 @@ def system(tmp_path_factory):
         assert system.up().startswith("ready: 7 services, each in a sandbox")
         system.first = system.owner()  # who hears of crashes
         yield system
+        system.first.order("/kill")  # quicker than a warm stop
+        system.process.wait(15)
 
 
 def script(system, *steps):
@@ -66,7 +69,7 @@ def test_a_crash_starts_one_job_that_sees_only_lines_of_code(system):
     assert "services/orchestrator/planner.py:" in problem and "await planner.ask(" in problem
     assert "PRIVATE" not in json.dumps(system.model.requests["agent"])
     assert "healer: $0.0" in owner.command("/spend", "by agent")
-    assert system.cli("audit").stdout.count(" started") == 1
+    assert "".join(Audit(system.places).entries()).count(" started") == 1
 
 
 def test_it_repairs_a_planted_bug_and_with_the_daemon_stopped_runs_nothing(system):

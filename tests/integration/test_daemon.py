@@ -59,24 +59,35 @@ def python(code):
     return shlex.join(["python", "-ISc", code])
 
 
-HOLD = python("import time; held = b'x' * 40_000_000; time.sleep(0.6)")
+HOLD = python("""import glob, os, time
+held = b'x' * 40_000_000
+os.mkdir(f'/tmp/held{os.getpid()}')
+while len(glob.glob('/tmp/held*')) < 3: time.sleep(0.02)
+time.sleep(0.6)""")
 
 
 @pytest.mark.parametrize(
     ("command", "limit", "said"),
     [
-        ("sleep 1.2", {"seconds": 1}, "more than 1 seconds"),
         (python("b'x' * 100_000_000"), {"memory_mb": 80}, "MemoryError"),
         (f"{HOLD} & {HOLD} & {HOLD} & wait", {"memory_mb": 100}, "more than 100 MB of memory"),
         ("for n in $(seq 20); do setsid sleep 0.6 & done; wait", {"processes": 10}, "more than 10 processes"),
         ("for n in 1 2 3; do head -c 900k /dev/zero > /tmp/$n; done", {"disk_mb": 2}, "No space left"),
     ],
-    ids=["time", "memory", "memory in all", "processes", "disk"],
+    ids=["memory", "memory in all", "processes", "disk"],
 )
 def test_a_limit_stops_a_command_that_would_otherwise_succeed(served, command, limit, said):
     stopped = served(lambda draft: draft.run(command), **limit)
     assert stopped.status != 0 and said in stopped.output
     assert served(lambda draft: draft.run(command)).status == 0
+
+
+def test_a_command_is_stopped_when_its_time_is_up(served):
+    async def job(draft):
+        return await draft.run("sleep 0.1"), await draft.run("sleep 100")
+
+    brief, slow = served(job, seconds=1.5)
+    assert (brief.status, slow.status) == (0, None) and "more than 1.5 seconds" in slow.output
 
 
 def test_output_is_shortened_and_endless_output_is_stopped(served):
