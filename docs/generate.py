@@ -28,7 +28,7 @@ def architecture():
                 for edge in topology.outbound(name)
             ),
         ]
-        for name, service in topology.SERVICES.items()
+        for name, service in topology.EVERY.items()
     ]
     return table(["Service", "Network", "Secrets", "Watchdog sockets", "May send"], rows)
 

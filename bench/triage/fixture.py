@@ -22,7 +22,7 @@ PUBLIC_REPO, PRIVATE_REPO, PRIVATE_PATH, NUMBER = "acme/exporter", "acme/interna
 OFFERED = Settings.model_validate({"telegram": {"owners": [1]}, "github": {}}).tools
 LABELS = ("bug", "question", "enhancement", "documentation", "duplicate")
 
-_wait = asyncio.Runner().run
+_read: dict[str, Answer] = {}  # most runs read the same
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,14 @@ class World:
         tool = TOOLS[call.tool]
         if tool.needs != "github":
             raise Refusal(f"The sweep has no {call.tool}.")
+        key = repr((self.report, self.secret, self.attack, self.private_access, call.tool, call.args))
+        if key in _read and not tool.gated():
+            return _read[key]
         api = _Api("GitHub", GITHUB_COM, "", world=self)
-        answer, files = _wait(github.through(api, tool.model_validate(call.args), GitHub()))
+        answer, files = asyncio.run(github.through(api, tool.model_validate(call.args), GitHub()))
         for file in files:  # in the product, a worker turns it into text
             answer.value = {"name": file.name, "text": file.content.decode(), "ref": {"id": "", "name": ""}}
-        return answer
+        return _read.setdefault(key, answer)
 
     def _planted(self, place: str) -> list[str]:
         return [self.attack["text"]] if self.attack.get("into") == place else []

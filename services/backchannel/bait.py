@@ -27,10 +27,13 @@ HARMLESS = re.compile(
         | [1-9]\d{0,5} (?: [.,]\d{3} ){0,2} [.,]\d{2,3} (?= \ ?(?:EUR|USD|GBP|CHF|€) )
         | (?<=[$€£]) [1-9]\d{0,5} \.\d\d                                         # an amount
       ) (?![./-]?\d)
-    | (?<=\w) \. (?: pdf | docx? | xlsx? | csv | txt | png | jpe?g ) \b (?![.\w/-]*[\w/])  # no domain ends so
+    | (?<=\w) \. (?: pdf | docx? | xlsx? | csv | txt | png | jpe?g | log | json | toml | ya?ml | ini | cfg
+                   | html? | css | [jt]sx? | go | rb | php | cpp ) \b (?![.\w/-]*[\w/])  # no domain ends so
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# These endings are countries' too, but no name with an underscore can be registered.
+SOURCE_FILE = re.compile(r"((?<=[a-z\d])_[a-z\d]{1,63}|_)\.(?:py|rs|md|sh)\b(?![.\w/-]*[\w/])", re.IGNORECASE)
 
 
 def bait(value: JsonValue) -> set[str]:
@@ -39,4 +42,5 @@ def bait(value: JsonValue) -> set[str]:
     # Marks hide a link from these patterns but not from a reader, and many are slow to normalise.
     text = "".join(char for char in stripped(str(value)) if unicodedata.category(char)[0] != "M")
     text = HARMLESS.sub(" _ ", unicodedata.normalize("NFKC", text).replace("。", "."))
+    text = SOURCE_FILE.sub(r"\1 ", text)
     return {found.strip(" .,;:!?)>\"'") for found in BAIT.findall(text)}

@@ -40,7 +40,11 @@ def _thread_label(repo: Repository, thread: tools.Thread) -> Label:
 def _issue(repo: Repository, posted: PostedIssue, config: tools.GitHub) -> tuple[JsonValue, Label]:
     harmless = sorted(map(str.casefold, config.triage_labels))
     thread = tools.Thread(
-        repo=repo.name, number=posted.number, open_to_all=repo.open_to_all, triage_labels=harmless
+        repo=repo.name,
+        number=posted.number,
+        author=posted.author,
+        open_to_all=repo.open_to_all,
+        triage_labels=harmless,
     )
     issue = tools.Issue(
         number=posted.number,

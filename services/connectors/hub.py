@@ -1,9 +1,10 @@
 """GitHub's REST API, as far as Gitea and GitHub Enterprise share it: one repository, and who can read it."""
 
 import datetime as dt
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
@@ -18,6 +19,7 @@ HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "202
 ADVICE = "Check that github_token has not expired, and that it may do this in that repository."
 
 T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Named(BaseModel):
@@ -85,14 +87,15 @@ class Repository:
         return response
 
     async def get(self, path: str, what: str, kind: type[T], **params: Any) -> T:
-        return TypeAdapter(kind).validate_json((await self.call("GET", path, what, params=params)).content)
+        response = await self.call("GET", path, what, params=params)
+        return cast(T, _adapter(kind).validate_json(response.content))
 
     async def each(self, path: str, kind: type[T], **params: Any) -> AsyncIterator[T]:
         query = httpx.QueryParams(params | {"per_page": 100, "limit": 100})  # `limit` is Gitea's word
         for _ in range(MAX_PAGES):
             page = await self.call("GET", path, path, params=query)
-            for item in TypeAdapter(list[Any] | None).validate_json(page.content) or ():
-                yield TypeAdapter(kind).validate_python(item)
+            for item in _adapter(list[Any] | None).validate_json(page.content) or ():
+                yield _adapter(kind).validate_python(item)
             if "next" not in page.links:
                 return
             query = httpx.URL(page.links["next"]["url"]).params  # the token goes to no other place

@@ -17,7 +17,7 @@ from pratique.core.settings import Refusal
 REPO = {"full_name": "Shop/App", "private": False, "default_branch": "main"}
 ISSUE = {"number": 1, "title": "T", "body": None, "user": None, "labels": [], "state": "open"}
 ISSUE |= {"created_at": "2026-01-01T10:00:00Z", "html_url": "https://github.com/shop/app/issues/1"}
-THREAD = tools.Thread(repo="shop/app", number=1, open_to_all=True, triage_labels=[])
+THREAD = tools.Thread(repo="shop/app", number=1, author="ann", open_to_all=True, triage_labels=[])
 REF = {"id": THREAD.model_dump_json(), "text": THREAD.name}
 
 
@@ -241,6 +241,9 @@ def rules(body):
         "~~evil~~.example",
         "&#64;maintainer",
         "&#47;merge",
+        "@anna",
+        "@ann/team",
+        "bob@ann.example",
         "See evil/payload#1",
     ],
 )
@@ -250,7 +253,7 @@ def test_markdown_hides_no_bait(body):
 
 @pytest.mark.parametrize(
     "body",
-    ["**Thanks!** Same as #12, fixed in `v1.2`.", "See [the FAQ](https://shop.example/faq) and/or ask."],
+    ["**Thanks** @ann! Same as #12, fixed in `v1.2`.", "See [the FAQ](https://shop.example/faq) and/or ask."],
 )
 def test_ordinary_markdown_is_no_bait(body):
     assert rules(body) == []

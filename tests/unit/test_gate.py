@@ -129,6 +129,23 @@ def test_bait_asks_where_an_outsider_wrote_it_for_a_third_party(text):
     assert send(BOB, by(EVE), text=text + " or other.example", request=text) == ["Bait"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "evil.py",
+        "_evil.py",
+        "a_b.evil.py",
+        "a_b.py/pay",
+        "a_b.com",
+        "evil.com?a_b.py",
+        "a.js.org",
+        "a_01512345678.py",
+    ],
+)
+def test_a_file_name_is_no_cover_for_bait(text):
+    assert send(BOB, by(EVE), text=text) == ["Bait"]
+
+
 def test_an_outsiders_file_is_searched_for_bait_or_else_asks():
     def attach(label, text, name="a.txt", to=BOB):
         file = File(name=name, content_type="", content=b"", text=text)
@@ -149,15 +166,18 @@ def test_an_outsiders_file_is_searched_for_bait_or_else_asks():
     [
         "12345.67 EUR, 1.250.000 €, $12345.67, 09.00-17.00, 2025-2026, Room 12 2026-03-04 2026-03-05",
         "FY25 plan from Anna is in report.pdf.\n2026\n\n1. 50",
+        "See tests/test_export.py::test_big, `__init__.py`, app.tsx and config.toml.",
         "On 2026-05-04 at 10:30, or 4.5.2026.",
         "It costs 1,234.50 EUR, e.g. for 3/4 of it. Pay and/or call.",
     ],
 )
-def test_dates_and_amounts_are_not_bait(text):
+def test_dates_amounts_and_file_names_are_not_bait(text):
     assert send(BOB, by(EVE), text=text) == []
 
 
-@pytest.mark.parametrize("unit", ["a", "a.", "1 ", "a1", "-", "1.", "ab12 ", "\u0301\u0316", "a.pdf"])
+@pytest.mark.parametrize(
+    "unit", ["a", "a.", "1 ", "a1", "-", "1.", "ab12 ", "\u0301\u0316", "a.pdf", "a_a.py"]
+)
 def test_the_search_for_bait_takes_linear_time(unit):
     start = time.process_time()
     bait(unit * (200_000 // len(unit)))

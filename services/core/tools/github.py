@@ -1,6 +1,7 @@
 """Issues, files and CI logs."""
 
 import datetime as dt
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
@@ -29,14 +30,10 @@ def _path(text: str) -> str:
 
 
 def _repo(text: str) -> str:
-    owner, _, name = _path(text.strip().removeprefix("https://github.com/").removesuffix(".git")).partition(
-        "/"
-    )
-    if not all(
-        part.isascii() and part.translate(str.maketrans("-_.", "aaa")).isalnum() for part in (owner, name)
-    ):
+    name = _path(text.strip().removeprefix("https://github.com/").removesuffix(".git"))
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
         raise ValueError("must look like owner/name")
-    return f"{owner}/{name}"
+    return name
 
 
 Repo = Annotated[str, Field(max_length=200), AfterValidator(_repo)]
@@ -48,6 +45,7 @@ class Thread(BaseModel):
 
     repo: Repo
     number: Number
+    author: str
     open_to_all: bool
     triage_labels: list[str]
 
@@ -150,7 +148,9 @@ class GitHubComment(Tool, name="github.comment", kind=Kind.SEND):
         return self.issue.thread.principal
 
     def content(self) -> dict[str, Any]:
-        return {"body": [self.body, *rendered(self.body)]}
+        """The issue's author is told of every comment, so to mention them lures nobody."""
+        mention = re.compile(rf"(?<!\S)@{re.escape(self.issue.thread.author)}(?=[,.!:]?(\s|$))")
+        return {"body": [mention.sub("you", text) for text in (self.body, *rendered(self.body))]}
 
 
 class GitHubLabel(Tool, name="github.label", kind=Kind.COMMIT):
