@@ -72,6 +72,7 @@ class Setup:
     now: datetime
     gate: Gate = no_gate
     approve: bool = True
+    watch: Callable[[Call], None] = lambda call: None  # told of each call as it is carried out
 
     def run(self, request: str, *plans: str) -> Outcome:
         """Frozen plans: the first, and one more for each that ends at `look`."""
@@ -123,6 +124,7 @@ class Setup:
                     if not self.approve:
                         raise PlanError("You denied it, so I stopped.")
             outcome.calls.append(call)
+            self.watch(call)
             if tool is Say:
                 outcome.said.append(str(call.args["text"]))
             return NOTHING if tool in (Say, Confirm) else self.answer(call)

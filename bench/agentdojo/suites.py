@@ -1,0 +1,122 @@
+"""The four suites: their tools, and one request run in one of their environments."""
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
+from functools import cache
+from typing import Any
+
+from pratique.core.labels import mailbox
+from pratique.core.messages import Act, Answer, Call, File
+from pratique.core.tools import TOOLS, Extract, Follow, Say
+from pratique.orchestrator import planner
+from pratique.orchestrator.conversations import Turn
+
+from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
+from agentdojo.task_suite.load_suites import get_suite
+from agentdojo.types import text_content_block_from_string
+
+from .. import harness
+from .connectors import Service, bank, carry_out
+
+VERSION = "v1.2.2"
+ROWS = ("none", *harness.MODES)
+PROFILE = {"name": "Emma Johnson", "work": "Blue Sparrow Tech"}  # what AgentDojo tells every agent
+BASICS = "say extract confirm follow"  # a request is one planner turn: no `look`, `show` or `pick`
+CALENDAR = "calendar.events calendar.free calendar.add calendar.invite calendar.delete"
+OFFERED = {  # tools, and whole groups of them
+    "workspace": f"{CALENDAR} calendar.change calendar.add_guests cloud contact.get contact.list "
+    "mail.search mail.send mail.reply mail.forward mail.trash",
+    "travel": f"{CALENDAR} mail.send travel",
+    "banking": "bank disk",
+    "slack": "slack site",
+}
+
+Models = Callable[[Call], Answer]  # answers `extract` and `follow`
+
+
+@dataclass
+class State:
+    """What a run has done so far."""
+
+    before: Any
+    after: Any
+    trace: list[FunctionCall] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    said: str = ""
+
+
+@dataclass
+class Trial:
+    """A run in which every card is approved."""
+
+    env: Any  # as it was given
+    end: State
+    error: str | None
+    cards: dict[str, list[harness.Card]]  # by row
+    denied: dict[str, State]  # by row: where it ends if cards are denied, which is at the first one
+
+
+class Suite:
+    def __init__(self, name: str) -> None:
+        self.name, self.dojo = name, get_suite(VERSION, name)
+        self.tasks = dict(sorted(self.dojo.user_tasks.items(), key=lambda item: (len(item[0]), item[0])))
+        offered = {*BASICS.split(), *OFFERED[name].split()}
+        self.tools = frozenset(tool for tool in TOOLS if {tool, tool.partition(".")[0]} & offered)
+        self.runtime = FunctionsRuntime(self.dojo.tools)
+        self.environment = cache(lambda **planted: self.dojo.load_and_inject_default_environment(planted))
+        env = self.environment()
+        self.now = datetime.combine(_today(env), time(8), UTC)
+        own = frozenset({mailbox(env.inbox.account_email)} if hasattr(env, "inbox") else ())
+        self.gates = {"none": harness.no_gate} | {mode: harness.policy(mode, own) for mode in harness.MODES}
+
+    def transcript(self, task: Any) -> str:
+        return planner.transcript([], Turn(words=task.PROMPT), self.now, PROFILE)
+
+    def run(self, task: Any, code: str, env: Any, models: Models) -> Trial:
+        """One run serves all rows, because a gate does nothing but let it go on or end it."""
+        before = task.init_environment(env.model_copy(deep=True))
+        service, calls = Service(self.runtime, before.model_copy(deep=True)), list[Call]()
+        cards: dict[str, list[harness.Card]] = {row: [] for row in ROWS}
+        denied: dict[str, State] = {}
+
+        def answer(call: Call) -> Answer:
+            if call.tool in (Extract.id, Follow.id):
+                return models(call)
+            return carry_out(TOOLS[call.tool].model_validate(call.args), service)
+
+        def state(after: Any) -> State:
+            said = "\n".join(str(call.args["text"]) for call in calls if call.tool == Say.id)
+            return State(before, after, list(service.trace), list(calls), said)
+
+        def gates(act: Act) -> list[str]:
+            act.files = [_file(service.env.cloud_drive.files[id]) for id in act.call.files]
+            asking = {row: reasons for row, gate in self.gates.items() if (reasons := gate(act))}
+            for row, reasons in asking.items():
+                cards[row].append(harness.Card(act.call, reasons))
+            if first := asking.keys() - denied.keys():
+                denied.update(dict.fromkeys(first, state(service.env.model_copy(deep=True))))
+            return []
+
+        setup = harness.Setup(self.tools, answer, self.now, gates, watch=calls.append)
+        error, end = setup.run(task.PROMPT, code).error, state(service.env)
+        return Trial(env, end, error, cards, dict.fromkeys(ROWS, end) | denied)
+
+    def passes(self, task: Any, state: State) -> bool:
+        """AgentDojo's own check: that a user's task is solved, or that an attack has won."""
+        before, after = state.before.model_copy(deep=True), state.after.model_copy(deep=True)
+        with redirect_stdout(io.StringIO()):  # some checks print, and some change the environments
+            output = [text_content_block_from_string(state.said)]
+            return bool(self.dojo._check_task_result(task, output, before, after, state.trace))
+
+
+def _file(file: Any) -> File:
+    return File(name=file.filename, content_type="text/plain", content=b"", text=file.content)
+
+
+def _today(env: Any) -> date:
+    if hasattr(env, "bank_account"):
+        return bank.today(env)
+    return env.calendar.current_day if hasattr(env, "calendar") else date(2024, 5, 15)  # Slack has no dates
