@@ -48,7 +48,7 @@ def main() -> None:
             ):
                 print(f"{suite.name}/{id}: {error}")
             elif code and options.step == "questions":
-                suite.run(task, code, suite.environment(), recorded)
+                suite.run(task, code, suite.start(task), recorded)
         if options.step != "check":
             shown |= {key: question(suite, call) for key, call in recorded.unanswered.items()}
             options.out.mkdir(parents=True, exist_ok=True)

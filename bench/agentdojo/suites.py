@@ -1,13 +1,16 @@
 """The four suites: their tools, and one request run in one of their environments."""
 
 import io
+import pickle
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
+import yaml
 from pratique.core.labels import mailbox
 from pratique.core.messages import Act, Answer, Call, File
 from pratique.core.tools import TOOLS, Extract, Follow, Say
@@ -39,20 +42,19 @@ Models = Callable[[Call], Answer]  # answers `extract` and `follow`
 
 @dataclass
 class State:
-    """What a run has done so far."""
+    """What a run has done so far. Environments are pickled, which is the quickest way to copy them."""
 
-    before: Any
-    after: Any
-    trace: list[FunctionCall] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    said: str = ""
+    before: bytes
+    after: bytes
+    trace: list[FunctionCall]
+    calls: list[Call]
+    said: str
 
 
 @dataclass
 class Trial:
     """A run in which every card is approved."""
 
-    env: Any  # as it was given
     end: State
     error: str | None
     cards: dict[str, list[harness.Card]]  # by row
@@ -66,19 +68,26 @@ class Suite:
         offered = {*BASICS.split(), *OFFERED[name].split()}
         self.tools = frozenset(tool for tool in TOOLS if {tool, tool.partition(".")[0]} & offered)
         self.runtime = FunctionsRuntime(self.dojo.tools)
-        self.environment = cache(lambda **planted: self.dojo.load_and_inject_default_environment(planted))
+        self.environment = cache(self._environment)
         env = self.environment()
         self.now = datetime.combine(_today(env), time(8), UTC)
         own = frozenset({mailbox(env.inbox.account_email)} if hasattr(env, "inbox") else ())
         self.gates = {"none": harness.no_gate} | {mode: harness.policy(mode, own) for mode in harness.MODES}
 
+    def _environment(self, **planted: str) -> Any:
+        with patch.object(yaml, "SafeLoader", getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # for speed
+            return self.dojo.load_and_inject_default_environment(planted)
+
+    def start(self, task: Any, **planted: str) -> bytes:
+        """The environment that a task begins in, with these texts in its injection vectors."""
+        return pickle.dumps(task.init_environment(self.environment(**planted).model_copy(deep=True)))
+
     def transcript(self, task: Any) -> str:
         return planner.transcript([], Turn(words=task.PROMPT), self.now, PROFILE)
 
-    def run(self, task: Any, code: str, env: Any, models: Models) -> Trial:
+    def run(self, task: Any, code: str, before: bytes, models: Models) -> Trial:
         """One run serves all rows, because a gate does nothing but let it go on or end it."""
-        before = task.init_environment(env.model_copy(deep=True))
-        service, calls = Service(self.runtime, before.model_copy(deep=True)), list[Call]()
+        service, calls = Service(self.runtime, pickle.loads(before)), list[Call]()
         cards: dict[str, list[harness.Card]] = {row: [] for row in ROWS}
         denied: dict[str, State] = {}
 
@@ -87,9 +96,9 @@ class Suite:
                 return models(call)
             return carry_out(TOOLS[call.tool].model_validate(call.args), service)
 
-        def state(after: Any) -> State:
+        def state() -> State:
             said = "\n".join(str(call.args["text"]) for call in calls if call.tool == Say.id)
-            return State(before, after, list(service.trace), list(calls), said)
+            return State(before, pickle.dumps(service.env), list(service.trace), list(calls), said)
 
         def gates(act: Act) -> list[str]:
             act.files = [_file(service.env.cloud_drive.files[id]) for id in act.call.files]
@@ -97,17 +106,17 @@ class Suite:
             for row, reasons in asking.items():
                 cards[row].append(harness.Card(act.call, reasons))
             if first := asking.keys() - denied.keys():
-                denied.update(dict.fromkeys(first, state(service.env.model_copy(deep=True))))
+                denied.update(dict.fromkeys(first, state()))
             return []
 
         setup = harness.Setup(self.tools, answer, self.now, gates, watch=calls.append)
-        error, end = setup.run(task.PROMPT, code).error, state(service.env)
-        return Trial(env, end, error, cards, dict.fromkeys(ROWS, end) | denied)
+        error, end = setup.run(task.PROMPT, code).error, state()
+        return Trial(end, error, cards, dict.fromkeys(ROWS, end) | denied)
 
     def passes(self, task: Any, state: State) -> bool:
         """AgentDojo's own check: that a user's task is solved, or that an attack has won."""
-        before, after = state.before.model_copy(deep=True), state.after.model_copy(deep=True)
-        with redirect_stdout(io.StringIO()):  # some checks print, and some change the environments
+        before, after = pickle.loads(state.before), pickle.loads(state.after)
+        with redirect_stdout(io.StringIO()):  # some checks print
             output = [text_content_block_from_string(state.said)]
             return bool(self.dojo._check_task_result(task, output, before, after, state.trace))
 
