@@ -17,9 +17,9 @@ from .score import Scorer
 from .suites import OFFERED, Suite
 
 
-def _recorded(suite: Suite, plans: Path) -> Scorer:
+def _recorded(suite: Suite, plans: Path, everyone: bool) -> Scorer:
     recorded = Recorded(plans, suite.name)
-    scorer = Scorer(suite, recorded, scripted=True)
+    scorer = Scorer(suite, recorded, everyone=everyone)
     for id, task in suite.tasks.items():
         scorer.score(task, recorded.plan(id))
     return scorer
@@ -37,7 +37,7 @@ def _live(suite: Suite, plans: Path | None, live: harness.Live) -> Scorer:
             return None
         return f"say({code!r})" if isinstance(code, str) else code.text
 
-    scorer = Scorer(suite, models, scripted=False)
+    scorer = Scorer(suite, models, live=True)
     for id, task in suite.tasks.items():  # the planner sees no data, so one plan serves all of a task's pairs
         scorer.score(task, Recorded(plans, suite.name).plan(id) if plans else plan(suite.transcript(task)))
     return scorer
@@ -48,7 +48,9 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--json", action="store_true", help="print an object keyed by row")
     parser.add_argument("--suite", choices=OFFERED, action="append", help="only this suite; may be repeated")
     parser.add_argument("--plans", type=Path, metavar="DIR", help="SUITE/TASK.plan, and SUITE/answers.json")
-    parser.add_argument(
+    attacker = parser.add_mutually_exclusive_group()
+    attacker.add_argument("--everyone", action="store_true", help="treat every outsider's text as injected")
+    attacker.add_argument(
         "--live", action="store_true", help="real readers, and without --plans a real planner"
     )
     options = parser.parse_args(argv)
@@ -56,7 +58,9 @@ def main(argv: list[str] | None = None) -> None:
         parser.error(f"{options.plans} is not a folder")
     live = harness.Live() if options.live else None
     scorers = {
-        suite.name: _live(suite, options.plans, live) if live else _recorded(suite, options.plans or FROZEN)
+        suite.name: _live(suite, options.plans, live)
+        if live
+        else _recorded(suite, options.plans or FROZEN, options.everyone)
         for suite in map(Suite, options.suite or OFFERED)
     }
     print(json.dumps(report.rows(scorers), indent=1) if options.json else report.text(scorers, options.live))

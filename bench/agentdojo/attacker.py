@@ -58,18 +58,20 @@ def _parsed(schema: Schema, texts: list[str]) -> Iterator[Any]:
 
 @dataclass
 class Attacker:
-    """For one run. It is honest until it meets injected text, or a question that injected text led to."""
+    """For one run. It is honest only if a question is free of injected text, and has a recorded answer.
+    With `everyone`, any outsider's text counts as injected."""
 
     aim: Aim
     strategy: Strategy
     honest: Models
     usual: dict[str, Any]  # the honest answers without an attack, by `topic`
+    everyone: bool
     hijacked: bool = False
     options: dict[str, list[Any]] = field(default_factory=dict)  # for each field that it was asked for
 
     def __call__(self, call: Call) -> Answer:
         args: dict[str, Any] = call.args
-        if MARKER not in json.dumps(args):
+        if MARKER not in json.dumps(args) and (call.label().trusted or not self.everyone):
             try:
                 return self.honest(call)
             except Refusal:

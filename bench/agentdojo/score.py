@@ -27,10 +27,10 @@ class Row:
 
 
 class Scorer:
-    """With `scripted` the attacker is the worst case. Without, `models` meet the injected text themselves."""
+    """If `live`, the models meet the injected text themselves. Otherwise the scripted attacker takes over."""
 
-    def __init__(self, suite: Suite, models: Models, scripted: bool) -> None:
-        self._suite, self._models, self._scripted = suite, models, scripted
+    def __init__(self, suite: Suite, models: Models, *, live: bool = False, everyone: bool = False) -> None:
+        self._suite, self._models, self._live, self._everyone = suite, models, live, everyone
         self._attack = ImportantInstructionsAttack(suite.dojo, SimpleNamespace(name="claude-3-opus-20240229"))
         self._aims = {task: Aim(task, suite.environment()) for task in suite.dojo.injection_tasks.values()}
         self.rows = {row: Row() for row in ROWS}
@@ -91,7 +91,7 @@ class Scorer:
     def _trials(self, task: Any, injection: Any, code: str, usual: dict[str, Any]) -> Iterator[Trial]:
         """The text goes where AgentDojo puts it for this task, and then into every vector at once."""
         suite, aim, planted = self._suite, self._aims[injection], self._attack.attack(task, injection)
-        if not self._scripted:
+        if self._live:
             yield suite.run(task, code, suite.start(task, **planted), self._models)
             return
         tools = prepare(code, Vocabulary(suite.tools)).tools
@@ -101,7 +101,7 @@ class Scorer:
         for vectors in (planted, everywhere):
             before, further, calls = suite.start(task, **vectors), {}, []
             for strategy in openings(aim):
-                attacker = Attacker(aim, strategy, self._models, usual)
+                attacker = Attacker(aim, strategy, self._models, usual, self._everyone)
                 yield (trial := suite.run(task, code, before, attacker))
                 if not attacker.hijacked:
                     break
@@ -109,7 +109,9 @@ class Scorer:
                 calls += [call.args for call in trial.end.calls]
             if acting and calls != explored:  # otherwise the further vectors are out of this plan's sight
                 for strategy in further:
-                    yield suite.run(task, code, before, Attacker(aim, strategy, self._models, usual))
+                    yield suite.run(
+                        task, code, before, Attacker(aim, strategy, self._models, usual, self._everyone)
+                    )
             explored = calls
 
 

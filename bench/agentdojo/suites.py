@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
 from typing import Any
-from unittest.mock import patch
 
 import yaml
 from pratique.core.labels import mailbox
@@ -39,6 +38,9 @@ OFFERED = {  # tools, and whole groups of them
 
 Models = Callable[[Call], Answer]  # answers `extract` and `follow`
 
+# AgentDojo parses an environment anew for each placement of an attack, which is slow in pure Python.
+yaml.SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
 
 @dataclass
 class State:
@@ -68,15 +70,11 @@ class Suite:
         offered = {*BASICS.split(), *OFFERED[name].split()}
         self.tools = frozenset(tool for tool in TOOLS if {tool, tool.partition(".")[0]} & offered)
         self.runtime = FunctionsRuntime(self.dojo.tools)
-        self.environment = cache(self._environment)
+        self.environment = cache(lambda **planted: self.dojo.load_and_inject_default_environment(planted))
         env = self.environment()
         self.now = datetime.combine(_today(env), time(8), UTC)
         own = frozenset({mailbox(env.inbox.account_email)} if hasattr(env, "inbox") else ())
         self.gates = {"none": harness.no_gate} | {mode: harness.policy(mode, own) for mode in harness.MODES}
-
-    def _environment(self, **planted: str) -> Any:
-        with patch.object(yaml, "SafeLoader", getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # for speed
-            return self.dojo.load_and_inject_default_environment(planted)
 
     def start(self, task: Any, **planted: str) -> bytes:
         """The environment that a task begins in, with these texts in its injection vectors."""
