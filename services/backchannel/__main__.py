@@ -1,4 +1,4 @@
-from ..core import faults
+from ..core import faults, metrics
 from ..core.messages import Act, Alert, Cancel, Fault, Healed
 from ..core.process import Context, serve
 from .bot import ControlBot
@@ -27,6 +27,7 @@ async def start(context: Context) -> None:
     context.post.on(Act, judge, give_up=cards.refuse)
     context.post.on(Cancel, cards.cancel)
     context.post.on(Alert, bot.alert)
+    context.spawn(metrics.export(context.boot))
     context.spawn(bot.show_cards())
     context.spawn(bot.tend_heals())
     context.spawn(bot.telegram.poll(bot.handle))

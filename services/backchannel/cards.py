@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from ..core import metrics
 from ..core.audit import Audit
 from ..core.labels import VAULT, VAULT_FILE, Label, mailbox
 from ..core.messages import Act, Answer, Cancel, File, Message, Opened, Perform, Verdict
@@ -52,6 +53,9 @@ class Cards:
         # With several owners, the shared mailbox is not any one owner's.
         mail, alone = boot.settings.mail, len(boot.settings.telegram.owners) == 1
         self._own = frozenset({mailbox(mail.address)} if mail and alone else ())
+        metrics.CARDS.set_function(
+            lambda: store.all("SELECT count(*) FROM acts WHERE outcome = 'held'")[0][0]
+        )
 
     def vault(self, owner: int) -> Vault:
         return Vault(self._boot.places, owner, self._boot.secrets["vault_key"])
@@ -74,6 +78,7 @@ class Cards:
         self._decide(card, "held" if reasons else "allowed")
 
     def refuse(self, act: Act, reason: str = "The gate could not judge it.") -> None:
+        metrics.ACTS.labels("refused").inc()
         self.audit.add(act.owner, f"refused {wording.request_id(act)} {act.call.tool[:40]}: {reason}")
         self._send("orchestrator", Verdict(run=act.run, step=act.step, outcome="refused", reasons=[reason]))
 
@@ -147,6 +152,7 @@ class Cards:
         destination = TOOLS[act.call.tool].destination
         what = act.call.tool if destination and act.call.label(*destination).from_vault else what
         self.audit.add(act.owner, f"{outcome} {wording.request_id(act)} {what} ({rules}; call {digest})")
+        metrics.ACTS.labels(outcome).inc()
         with self._store.transaction():
             if outcome != "held":
                 sql = "UPDATE acts SET outcome = ?, act = NULL, reasons = NULL WHERE token = ?"

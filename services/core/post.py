@@ -8,6 +8,7 @@ import asyncio
 import inspect
 import logging
 import os
+import sqlite3
 import stat
 import time
 from collections.abc import Awaitable, Callable
@@ -21,7 +22,8 @@ from redis import RedisError
 from redis.asyncio import Redis
 
 from .broker import Wire
-from .messages import Message, Receipt
+from .logs import RUN
+from .messages import Message, Progress, Receipt
 from .settings import Boot, Refusal
 from .store import Store
 from .topology import Edge, between
@@ -105,7 +107,8 @@ class Post:
         self._wake.set()
 
     async def run(self) -> None:
-        self._store.run("UPDATE outbox SET due = 0")
+        with suppress(sqlite3.OperationalError):
+            self._store.run("UPDATE outbox SET due = 0")
         while True:
             self._wake.clear()
             heads = self._store.all(
@@ -114,7 +117,8 @@ class Post:
             )
             for row in heads:
                 await self._push(between(self._boot.name, row["receiver"]), row["wire"])
-            with self._store.transaction():
+            # On a full disk they stay due. The process must live on, or it could not obey a /kill.
+            with suppress(sqlite3.OperationalError), self._store.transaction():
                 for row in heads:
                     due = time.time() + RESEND_S[min(row["pushes"], len(RESEND_S) - 1)]
                     self._store.run(
@@ -154,7 +158,8 @@ class Post:
             )[0]
         if done or (message := self._open(edge, wire)) is None:
             return
-        handler = self._handlers[type(message)]
+        handler, began = self._handlers[type(message)], time.monotonic()
+        RUN.set(getattr(message, "run", ""))
         handle = handler.handle if attempts <= handler.attempts else handler.give_up
         if attempts > handler.attempts:
             log.error("gave up on a %s from %s", wire.task, edge.sender)
@@ -165,6 +170,8 @@ class Post:
             if handle:
                 handle(message)
             self._store.run("UPDATE inbox SET done = 1 WHERE sender = ? AND id = ?", edge.sender, wire.id)
+        if not isinstance(message, Progress):
+            log.info("a %s from %s took %.0f ms", wire.task, edge.sender, 1000 * (time.monotonic() - began))
 
     def _open(self, edge: Edge, wire: Wire) -> Message | None:
         kind = edge.message_type(wire.task)

@@ -27,6 +27,8 @@ class Store:
         version = row["version"] if row else 0
         if version > len(migrations):
             raise Refusal(f"The stored {name} come from a newer Pratique. Upgrade to open them.")
+        if row and version == len(migrations):  # so a service can start on a full disk
+            return
         with self.transaction():
             for script in migrations[version:]:
                 for statement in script.split(";"):

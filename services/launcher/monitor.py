@@ -1,4 +1,4 @@
-"""Flower, read-only, on loopback and behind a password."""
+"""Flower, read-only, and the metrics: on loopback and behind a password."""
 
 import logging
 import sys
@@ -10,11 +10,14 @@ from flower.app import Flower
 from flower.options import options
 from flower.urls import handlers, settings
 from flower.utils import broker
+from flower.views import BaseHandler
 from redis.asyncio import Redis
 
+from ..core import logs
 from ..core.broker import celery
 from ..core.settings import Boot, publish
 from ..core.topology import EDGES
+from . import scrape
 
 
 def main(boot: Boot) -> None:
@@ -27,9 +30,17 @@ def main(boot: Boot) -> None:
     # Both use remote control, which no worker listens to and this user may not send.
     EventReceiver.wakeup_workers = lambda *_, **__: None
     Flower.update_workers = lambda *_, **__: []
-    handlers[:] = [handler for handler in handlers if "/metrics" not in str(handler)]  # it skips the password
 
-    logging.basicConfig(level=logging.ERROR)
+    class Metrics(BaseHandler):  # type: ignore[misc]
+        async def get(self) -> None:
+            self.get_current_user()  # Flower's own page skips the password
+            self.set_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+            self.write(await scrape.page(boot))
+
+    handlers[:] = [("/metrics", Metrics) if "/metrics" in str(handler) else handler for handler in handlers]
+
+    logs.begin(boot.name, [*boot.secrets.values(), boot.redis_password])
+    logging.root.setLevel(logging.ERROR)
     options.address, options.port = "127.0.0.1", boot.settings.flower.port
     options.basic_auth = [f"pratique:{boot.secrets['flower_password']}"]
     options.read_only, options.enable_events, options.max_tasks = True, False, 2000

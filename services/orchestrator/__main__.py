@@ -1,3 +1,4 @@
+from ..core import metrics
 from ..core.messages import Command, Fault, Opened, Output, Request, Result, Verdict
 from ..core.models import model
 from ..core.process import Context, serve
@@ -19,6 +20,7 @@ async def start(context: Context) -> None:
     post.on(Fault, context.blame)
     with context.store.transaction():
         requests.resume()
+    context.spawn(metrics.export(boot))
     context.spawn(keep_time(parts, requests.runs))
 
 

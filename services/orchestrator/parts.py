@@ -1,9 +1,11 @@
 """What every part of the orchestrator works with: its stores, and the ways out."""
 
 import asyncio
+import time
 from hashlib import sha256
 from typing import Any
 
+from ..core import metrics
 from ..core.labels import PUBLIC, Label
 from ..core.messages import Addressed, Answer, Call, Reply
 from ..core.settings import Boot
@@ -54,6 +56,8 @@ class Parts:
         self.send("chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, **more), to.owner)
 
     def end(self, run: Run) -> None:
+        if not run.routine:
+            metrics.REQUEST_SECONDS.observe(time.time() - run.now.timestamp())
         self.journal.end(run)
         self.files.release(run)
         self.pulse.clear(run)

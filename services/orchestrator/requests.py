@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic_ai.models import Model
 
+from ..core.logs import RUN
 from ..core.messages import Answer, Command, Output, Request
 from ..core.models import billed_to
 from ..core.settings import Refusal
@@ -55,7 +56,8 @@ class Requests:
             return
         try:
             with self._parts.store.transaction():
-                self._parts.pulse.watch(intake.receive(self._parts, request, active))
+                self._parts.pulse.watch(run := intake.receive(self._parts, request, active))
+            RUN.set(run.id)
         except Refusal as refusal:
             self._parts.tell(request, str(refusal))
         self._plan_next(request.owner)
@@ -128,6 +130,7 @@ class Requests:
             return Refusal(BROKEN)
 
     async def _plan(self, run: Run) -> None:
+        RUN.set(run.id)
         conversation = self._conversations.current(run.owner)
         conversation.base = run.base = conversation.base | run.base
         run.conversation, run.vocabulary = (

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import urllib.error
 import urllib.request
+from collections import defaultdict
 from contextlib import closing, suppress
 
 import dovecot
@@ -18,7 +19,7 @@ from pratique.launcher import programs
 from pratique.launcher.demo import script
 from pratique.launcher.demo.anthropic import Words
 from pratique.launcher.demo.stage import until
-from world import SHARED, letter, needs_shared
+from world import SHARED, WAITING, letter, needs_shared
 
 HOSTILE = letter(
     "eve@evil.example",
@@ -153,11 +154,29 @@ def test_summary_and_todos_arrive_with_no_card_and_nothing_leaks(spare, inbox, w
 
 def test_flower_needs_its_password_and_listens_on_loopback(system):
     assert "Workers" in page(system, "/")
-    assert [page(system, path, "wrong") for path in ("/", "/broker", "/api/tasks")] == [401] * 3
-    assert page(system, "/metrics", "wrong") in (401, 404)
+    assert [page(system, path, "wrong") for path in ("/", "/broker", "/api/tasks", "/metrics")] == [401] * 4
     listening = [c.laddr.ip for p in system.processes() for c in p.net_connections() if c.status == "LISTEN"]
     assert listening == ["127.0.0.1"]
     until(lambda: all(f"{name}@pratique" in page(system, "/workers?json=1") for name in SERVICES))
+
+
+def test_metrics_count_spend_cards_queues_and_latency(system, owner):
+    def figures():
+        lines = [line.rsplit(" ", 1) for line in page(system, "/metrics").splitlines() if line[0] != "#"]
+        return defaultdict(float, {name.removeprefix("pratique_"): float(value) for name, value in lines})
+
+    def grown():
+        now = figures()
+        return all(now[name] > before[name] for name in growing) and now
+
+    growing = ['acts_total{outcome="held"}', 'spend_usd{period="today"}', "request_seconds_count"]
+    before = figures()
+    owner.run("say(1)")
+    assert owner.run("confirm('it')") == WAITING
+    after = until(grown)
+    assert after["cards_waiting"] >= 1 and after['up{service="redis"}'] == 1
+    assert 'queue_depth{receiver="orchestrator",sender="chat"}' in after
+    owner.held(WAITING)
 
 
 READ_ALL = """
