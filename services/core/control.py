@@ -1,9 +1,10 @@
 """What the backchannel and the CLI can learn of health and spend."""
 
-import httpx
 from pydantic import BaseModel, Field
 
 from .settings import Places
+
+PULSE_S = 2  # between a service's signs of life
 
 
 class Health(BaseModel):
@@ -29,6 +30,8 @@ class Report(BaseModel):
 
 
 async def spending(places: Places) -> Report:
+    import httpx  # few need it
+
     transport = httpx.AsyncHTTPTransport(uds=str(places.socket("control")), verify=False)
     try:
         async with httpx.AsyncClient(transport=transport, timeout=5) as client:

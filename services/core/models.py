@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx2
-from anthropic import AsyncAnthropic
 from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior, UsageLimitExceeded
-from pydantic_ai.models.anthropic import AnthropicModel
-from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.models import Model
 from pydantic_ai.usage import UsageLimits
 
+from . import sdk
 from .settings import Boot, Refusal
 from .topology import MODELS
 
@@ -17,8 +16,13 @@ TIMEOUT_S = 300
 AGENT_LIMITS = UsageLimits(request_limit=12)  # for a worker that has tools
 
 
-def model(boot: Boot, role: str) -> AnthropicModel:
+def model(boot: Boot, role: str) -> Model:
     """`role` is the name of the socket."""
+    sdk.trim()
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
     transport = httpx2.AsyncHTTPTransport(uds=str(boot.places.socket(role)), verify=False)  # no TLS on it
     client = AsyncAnthropic(
         api_key="added by the watchdog",

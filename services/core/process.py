@@ -1,6 +1,7 @@
 """The shape of every service: a Celery worker whose tasks hand over to one asyncio loop."""
 
 import asyncio
+import gc
 import logging
 import os
 import sqlite3
@@ -19,6 +20,7 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 
 from . import broker, faults
+from .control import PULSE_S
 from .messages import Fault
 from .post import Post
 from .settings import Boot, Refusal, publish
@@ -27,7 +29,7 @@ from .tools import declare_mcp
 from .topology import inbound, outbound
 
 THREADS = 32
-PULSE_S = 2
+GARBAGE_OBJECTS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -125,12 +127,17 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
             log.error("a message from %s failed, and will come again", sender, exc_info=error)
             raise RuntimeError("see the service's log") from None
 
+    def ready(**_: object) -> None:
+        gc.freeze()  # or a full collection would hold up a request, to go through all that was imported
+        gc.set_threshold(GARBAGE_OBJECTS)
+        report("ready")
+
     edges = inbound(boot.name)
     app = broker.celery(boot, edges)
     for name in {"Receipt", *(kind.__name__ for edge in edges for kind in edge.messages)}:
         app.task(task, name=name, shared=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_ready.connect(lambda **_: report("ready"), weak=False)
+    signals.worker_ready.connect(ready, weak=False)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which has no powers in here
     worker = app.Worker(
         hostname=f"{boot.name}@pratique",

@@ -7,8 +7,7 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from ..core.control import Health
-from ..core.process import PULSE_S
+from ..core.control import PULSE_S, Health
 from ..core.settings import Boot, Places
 from ..core.topology import EDGES, running
 from .redis import MONITOR

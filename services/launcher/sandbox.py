@@ -28,6 +28,13 @@ NETWORK = (
     ),
 )
 ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+# compileall's own pool takes ten times as long over files that are compiled already.
+COMPILE = """
+import compileall, functools, multiprocessing, pathlib, sys
+root = pathlib.Path(sys.argv[1])
+files = [path for path in root.rglob("*.py") if "tests" not in path.relative_to(root).parts]
+multiprocessing.Pool().map(functools.partial(compileall.compile_file, quiet=2), files, chunksize=100)
+"""
 HOW = (
     "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker, the container must be "
     "allowed user namespaces. macOS has no bubblewrap. `--no-sandbox` goes on without one: every service can "
@@ -43,6 +50,7 @@ def environment() -> dict[str, str]:
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "PYTHONSAFEPATH": "1",
+        "PYDANTIC_DISABLE_PLUGINS": "1",
         "PYDANTIC_AI_NO_VERSION_CHECK": "1",
         "PYDANTIC_AI_NO_BANNER": "1",
     }
@@ -77,8 +85,7 @@ def compile_code() -> None:
     current = done.exists() and done.stat().st_mtime >= libraries.stat().st_mtime  # which an install changes
     if not current and os.access(libraries, os.W_OK):
         print("Compiling the libraries, once.", file=sys.stderr)
-        code = "import compileall, sys; compileall.compile_dir(sys.argv[1], quiet=2, workers=0)"
-        command = [sys.executable, "-Wignore", "-c", code, str(libraries)]
+        command = [sys.executable, "-Wignore", "-c", COMPILE, str(libraries)]
         with suppress(OSError, subprocess.CalledProcessError):  # it only saves time
             subprocess.run(command, env=environment(), check=True)
             done.parent.mkdir(exist_ok=True)

@@ -55,7 +55,7 @@ class Supervisor:
         with (path := places.run / "supervisor.conf").open("w", encoding="utf-8") as file:
             config.write(file)
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "supervisor.supervisord", "-c", path],
+            [sys.executable, "-m", f"{__package__}.supervisord", "-c", path],
             env=environment(),
             cwd=places.run,
             stdin=subprocess.DEVNULL,

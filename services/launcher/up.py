@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from ..core.post import read_foreign
-from ..core.process import PULSE_S
+from ..core.control import PULSE_S
+from ..core.foreign import read_foreign
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, EVERY, running

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from pydantic_ai import Agent, ModelRetry, ToolOutput
 from pydantic_ai.models import Model
-from pydantic_ai.models.anthropic import AnthropicModelSettings
 
 from ..core.models import explained
 from ..core.tools import TOOLS, Skill
@@ -16,11 +16,16 @@ from .manual import manual
 from .plan.program import Vocabulary, prepare
 from .plan.values import PlanError
 
+if TYPE_CHECKING:  # it would load the whole SDK
+    from pydantic_ai.models.anthropic import AnthropicModelSettings
+
 RETRIES = 3
 OLD_TURN_CHARS = 4000
-SETTINGS = AnthropicModelSettings(
-    max_tokens=8192, anthropic_cache_instructions=True, anthropic_cache_tool_definitions=True
-)
+SETTINGS: "AnthropicModelSettings" = {
+    "max_tokens": 8192,
+    "anthropic_cache_instructions": True,
+    "anthropic_cache_tool_definitions": True,
+}
 EXPECTED = {"mail", "calendar"}  # the prompt speaks of these. No other connector is named until it is set up
 ABSENT = "\nNo {0} is set up. The owner can add it under [{0}] in config.toml.\n"
 

@@ -43,6 +43,8 @@ class Kind(StrEnum):
 class Ref(BaseModel):
     """What a tool needs to act on a record. Plans cannot read or build one: they pass the record."""
 
+    model_config = ConfigDict(defer_build=True)
+
     record: ClassVar[str]
 
 
@@ -64,6 +66,8 @@ TOOLS: dict[str, type["Tool"]] = {}
 
 class Record(BaseModel):
     """What a tool gives. A field `ref: dict[str, str]` is hidden from plans, and becomes a `Ref`."""
+
+    model_config = ConfigDict(defer_build=True)
 
     def __init_subclass__(cls) -> None:
         RECORDS.append(cls)
@@ -89,7 +93,7 @@ Files = Annotated[list[FileRef], Field(max_length=20)]
 class Tool(BaseModel):
     """A tool's fields are its arguments, and its docstring is what the planner reads."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)  # most processes use few tools
 
     id: ClassVar[str]  # its name in plans
     kind: ClassVar[Kind]
