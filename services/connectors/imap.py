@@ -108,6 +108,11 @@ def _open(box: BaseMailBox, folder: str, *, readonly: bool = True) -> str:
     return (box.client.response("UIDVALIDITY")[1][-1] or b"").decode()
 
 
+def check(account: Mailbox, password: str) -> None:
+    with _session(account, password) as box:
+        _open(box, "INBOX")
+
+
 def _matching(box: BaseMailBox, query: MailSearch) -> list[int]:
     seen = None if query.unread is None else not query.unread
     since: date | None = query.since

@@ -1,5 +1,7 @@
 """Sending mail."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from urllib.parse import unquote, urlsplit
 
 import aiosmtplib
@@ -10,7 +12,8 @@ TIMEOUT_S = 60
 SUBMISSION_PORT = 587  # starts plain, and must upgrade to TLS
 
 
-async def send(message: bytes, recipients: list[str], account: Mailbox, password: str) -> None:
+@asynccontextmanager
+async def _session(account: Mailbox, password: str) -> AsyncIterator[aiosmtplib.SMTP]:
     url = urlsplit(account.smtp_url)
     secure = url.scheme == "smtps"
     port = url.port or (465 if secure else 25)
@@ -23,18 +26,12 @@ async def send(message: bytes, recipients: list[str], account: Mailbox, password
         start_tls=upgrade,
         timeout=TIMEOUT_S,
     )
-    sending = False
     try:
         await client.connect()
         await client.ehlo()
         if secure or client.supports_extension("auth"):
             await client.login(unquote(url.username or account.address), password)
-        eight_bit = not message.isascii() and client.supports_extension("8bitmime")
-        await client.mail(account.address, options=["BODY=8BITMIME"] if eight_bit else [])
-        for recipient in recipients:  # one refusal stops the mail, so that it goes to all or to none
-            await client.rcpt(recipient)
-        sending = True
-        await client.data(message)
+        yield client
     except aiosmtplib.SMTPAuthenticationError:
         raise Refusal(
             "The mail server refused the login. Check mail.smtp_url and the mail password."
@@ -46,10 +43,27 @@ async def send(message: bytes, recipients: list[str], account: Mailbox, password
             f"The mail server refused the mail, with code {error.code}. Nothing was sent."
         ) from None
     except (aiosmtplib.SMTPException, OSError) as error:
-        if sending:
-            raise Refusal("The mail server broke off. The mail may or may not have gone out.") from None
         raise Refusal(
             f"Sending failed ({type(error).__name__}). Check mail.smtp_url, or try later."
         ) from None
     finally:
         client.close()
+
+
+async def check(account: Mailbox, password: str) -> None:
+    async with _session(account, password):
+        pass
+
+
+async def send(message: bytes, recipients: list[str], account: Mailbox, password: str) -> None:
+    async with _session(account, password) as client:
+        eight_bit = not message.isascii() and client.supports_extension("8bitmime")
+        await client.mail(account.address, options=["BODY=8BITMIME"] if eight_bit else [])
+        for recipient in recipients:  # one refusal stops the mail, so that it goes to all or to none
+            await client.rcpt(recipient)
+        try:
+            await client.data(message)
+        except aiosmtplib.SMTPResponseException:
+            raise
+        except (aiosmtplib.SMTPException, OSError):
+            raise Refusal("The mail server broke off. The mail may or may not have gone out.") from None

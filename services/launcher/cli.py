@@ -49,8 +49,55 @@ def _running() -> Places:
 
 
 @app.command()
+def init(
+    telegram_url: Annotated[str, typer.Option(help="A Bot API server other than Telegram's.")] = "",
+    anthropic_url: Annotated[str, typer.Option(help="A gateway to Anthropic's API.")] = "",
+    pair: Annotated[bool, typer.Option("--pair", help="Pair one more owner.")] = False,
+) -> None:
+    """Set it up, step by step. Run again, it keeps what is there."""
+    from .interview import interview
+
+    (folder := home.locate()).mkdir(parents=True, exist_ok=True)
+    if _is_running(home.places()):
+        raise Refusal(
+            "Pratique is running, and would take the bots' messages. Run `pratique shutdown` first."
+        )
+    interview(folder, {"telegram": telegram_url, "models": anthropic_url}, pair=pair)
+    print("\nIt is set up. `pratique up` starts it, and `pratique doctor` checks it.")
+
+
+@app.command()
+def doctor(
+    no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Skip the sandboxes.")] = False,
+) -> None:
+    """Check the config, the accounts, the host and the sandboxes. It sends and spends nothing."""
+    from .doctor import examine
+
+    raise typer.Exit(not examine(places := home.places(), _is_running(places), sandboxed=not no_sandbox))
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Save the config, the secrets and all records in a new file. Pratique may be running."""
+    from .backup import save
+
+    print(*save(home.places(), file), sep="\n")
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Go back to a backup. What is there now is set aside."""
+    from .restore import bring_back
+
+    print(*bring_back(home.locate(), file), sep="\n")
+
+
+@app.command()
 def up(no_sandbox: NoSandbox = False) -> None:
-    """Start everything, and stay in the foreground."""
+    """Start everything, and stay in the foreground. The first time, in a terminal, it runs `init`."""
+    if not (home.locate() / "config.toml").exists() and os.isatty(0) and os.isatty(1):
+        init()
+        print("Starting it now. Ctrl-C stops it.")
     launch.up(home.locate(), sandboxed=not no_sandbox)
 
 

@@ -4,15 +4,18 @@ import os
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from ..core.sections import Section
-from ..core.settings import Places, Refusal, Settings, problems, publish
+from ..core.settings import Places, Refusal, Settings, publish
 from ..core.topology import CONNECTORS
 from ..core.vault import new_key
+from . import mistakes
 
 EXAMPLE = 'timezone = "Europe/Berlin"\n[telegram]\nowners = [42]  # your Telegram user id'
+ONE_BOT = "The chat bot and the control bot have the same token. Make a second bot with @BotFather."
 
 
 def locate() -> Path:
@@ -21,7 +24,7 @@ def locate() -> Path:
 
 def places() -> Places:
     if not (home := locate()).is_dir():
-        raise Refusal(f"{home} does not exist. Set PRATIQUE_HOME, or put a config.toml there.")
+        raise Refusal(f"{home} does not exist. Run `pratique init`, or set PRATIQUE_HOME.")
     return Places(home, (home / "run").resolve())
 
 
@@ -37,40 +40,64 @@ def vault_key(home: Path) -> str:
     return made_once(home, "vault_key", new_key)
 
 
-def settings(home: Path) -> Settings:
+def config(home: Path) -> dict[str, Any]:
     path = home / "config.toml"
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
-        raise Refusal(f"{path} does not exist. The least that it needs:\n\n{EXAMPLE}") from None
-    except ValidationError as error:
-        raise Refusal(f"{path} has a mistake. {problems(error)}") from None
+        raise Refusal(
+            f"{path} does not exist. Run `pratique init`, or write it. The least that it needs:\n\n{EXAMPLE}"
+        ) from None
     except UnicodeDecodeError:
         raise Refusal(f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except (tomllib.TOMLDecodeError, OSError, RecursionError) as error:
         raise Refusal(f"{path} cannot be read: {error}") from None
 
 
+def validated(home: Path, config: dict[str, Any]) -> Settings:
+    try:
+        if not (found := mistakes.in_models(settings := Settings.model_validate(config))):
+            return settings
+    except ValidationError as error:
+        found = mistakes.in_config(error)
+    raise Refusal("\n  ".join([f"{home / 'config.toml'} has a mistake.", *found]))
+
+
+def settings(home: Path) -> Settings:
+    return validated(home, config(home))
+
+
+def variable(name: str) -> str:
+    """The one that holds a secret. It takes precedence over the file."""
+    return "ANTHROPIC_API_KEY" if name == "anthropic_key" else f"PRATIQUE_{name.upper()}"
+
+
 def secret(home: Path, name: str) -> str:
     """One line. Credentials are a JSON file, as their service gives it."""
     path = home / "secrets" / name
-    variable = "ANTHROPIC_API_KEY" if name == "anthropic_key" else f"PRATIQUE_{name.upper()}"
-    value = os.environ.get(variable) or (path.read_text("utf-8-sig") if path.exists() else "")
+    try:
+        value = os.environ.get(variable(name)) or (path.read_text("utf-8-sig") if path.exists() else "")
+    except (OSError, UnicodeDecodeError):
+        raise Refusal(f"{path} cannot be read. Make it a UTF-8 file that belongs to this user.") from None
     value = " ".join(value.split()) if name.endswith("_credentials") else value
     value = value.strip("\r\n") if name.endswith("_password") else value.strip()
     if not value or not value.isprintable():
-        raise Refusal(f"The {name} is missing, or not one line. Set {variable}, or put it in {path}.")
+        raise Refusal(f"The {name} is missing, or not one line. Set {variable(name)}, or put it in {path}.")
     return value
 
 
+def connectors(settings: Settings) -> dict[str, tuple[str, ...]]:
+    """Those that are configured, each with the names of the secrets that it needs. MCP servers are apart."""
+    return {
+        name: its if section.needs_secrets else ()
+        for name, its in CONNECTORS.items()
+        if isinstance(section := getattr(settings, name), Section)
+    }
+
+
 def secrets(home: Path, settings: Settings) -> dict[str, str]:
-    names = ["chat_token", "control_token", "anthropic_key"]
-    for connector, its in CONNECTORS.items():
-        if isinstance(section := getattr(settings, connector), Section) and section.needs_secrets:
-            names += its
+    names = ["chat_token", "control_token", "anthropic_key", *sum(connectors(settings).values(), ())]
     found = {name: secret(home, name) for name in names}
     if found["chat_token"] == found["control_token"]:
-        raise Refusal(
-            "The chat bot and the control bot have the same token. Make a second bot with @BotFather."
-        )
+        raise Refusal(ONE_BOT)
     return found | {"vault_key": vault_key(home)}

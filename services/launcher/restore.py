@@ -1,0 +1,117 @@
+"""`pratique restore`. All is unpacked and checked aside, and only then swapped with what is there."""
+
+import json
+import os
+import shutil
+import sqlite3
+import stat
+import tempfile
+import zipfile
+import zlib
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+
+from ..core.audit import Audit
+from ..core.settings import Places, Refusal
+from ..core.switches import Switches
+from . import errands, home, rewind
+from .backup import BY_OWNER, BY_SERVICES, FORMAT, MANIFEST, Manifest, inspect
+from .up import lock
+
+MAX_MANIFEST_BYTES = 50_000_000
+PARTS = (*BY_OWNER, *BY_SERVICES)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
+
+
+def _is_plain(member: zipfile.ZipInfo) -> bool:
+    parts = member.filename.split("/")
+    return (
+        parts[0] in PARTS
+        and (len(parts) == 1) == (parts[0] == "config.toml")
+        and not {"", ".", ".."} & set(parts)
+        and stat.S_IFMT(member.external_attr >> 16) in (0, stat.S_IFREG)
+    )
+
+
+def _unpack(file: Path, target: Path) -> datetime:
+    """Gives when the backup was made. Whatever the archive says, it yields only regular files of mode 600."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            with archive.open(MANIFEST) as source:
+                fields = json.loads(source.read(MAX_MANIFEST_BYTES))
+            if fields["format"] > FORMAT:
+                raise Refusal(f"{file} comes from a newer Pratique. Upgrade to restore it.")
+            manifest = Manifest.model_validate(fields)
+            members = [member for member in archive.infolist() if member.filename != MANIFEST]
+            if odd := [member.filename for member in members if not _is_plain(member)]:
+                raise Refusal(f"{file} holds {odd[0]!a}, which no backup does. Do not trust it.")
+            if sorted(member.filename for member in members) != manifest.files:
+                raise ValueError
+            if (size := sum(member.file_size for member in members)) > shutil.disk_usage(target).free:
+                raise Refusal(f"It needs {size // 10**6:,} MB in {target.parent}. Make room.")
+            for member in members:
+                (path := target / member.filename).parent.mkdir(parents=True, exist_ok=True)
+                with archive.open(member) as source, path.open("xb") as copy:
+                    shutil.copyfileobj(source, copy)
+                    copy.flush()
+                    os.fsync(copy)
+    except DAMAGE:
+        raise Refusal(f"{file} is damaged, or is no backup of Pratique. Try another copy.") from None
+    return manifest.made
+
+
+def _swap(folder: Path, new: Path) -> Path | None:
+    """Gives where the old parts went. The config leaves first and comes last, so no mixture can start."""
+    old = [name for name in (*PARTS, "blobs") if os.path.lexists(folder / name)]
+    aside = (
+        Path(tempfile.mkdtemp(prefix=f"before-restore-{datetime.now():%Y%m%d-%H%M}-", dir=folder))
+        if old
+        else None
+    )
+    moves = [(folder / name, aside / name) for name in old if aside]
+    moves += [(new / name, folder / name) for name in reversed(PARTS) if (new / name).exists()]
+    with ExitStack() as undo:
+        for source, target in moves:
+            undo.callback(source.rename(target).rename, source)
+        undo.pop_all()
+    return aside
+
+
+def _restore(folder: Path, file: Path, new: Places) -> list[str]:
+    made = _unpack(file, new.home)
+    warnings, settings = inspect(new), home.settings(new.home)
+    when, old = f"{made.astimezone(settings.timezone):%Y-%m-%d %H:%M}", Places(folder, folder)
+    rewind.drop_work_in_flight(new)
+    carried = "What this host spent since then still counts. " * rewind.carry_spend(old, new)
+    notice = (
+        f"Pratique is back at its backup of {when}. It knows of nothing done since, and nothing that was "
+        "unfinished then goes on. Routines and standing readers that you removed since are back.\n"
+        f"{carried}{'Spend on any other host' if carried else 'Spend since then'} is not counted toward the "
+        "caps: see Anthropic's console.\n"
+        "So it is paused. Check /reminders, and /readers on the control bot; then /restart there goes on."
+    )
+    new.state("orchestrator").mkdir(parents=True, exist_ok=True)
+    errands.run("orchestrator.restored", new, settings, {}, notice)
+    Switches(new).pause()
+    head = Audit(old).head() if (old.state("backchannel") / "audit.jsonl").is_file() else "none"
+    Audit(new).add(
+        "host", f"restored the backup of {made:%Y-%m-%dT%H:%M:%S%z}; the log before had the head {head}"
+    )
+    aside = _swap(folder, new.home)
+    kept = [f"What was here before is in {aside}. Remove that once you are content."] if aside else []
+    return [notice, *warnings, *kept, "Start it with `pratique up`. `pratique restart` ends the pause too."]
+
+
+def bring_back(folder: Path, file: Path) -> list[str]:
+    """Gives what to tell the owner."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with lock(folder) as ours, tempfile.TemporaryDirectory(prefix=".restore-", dir=folder) as scratch:
+            if not ours:
+                raise Refusal("Pratique is running. Run `pratique shutdown` first.")
+            return _restore(folder, file, Places(Path(scratch), Path(scratch)))
+    except Refusal as refusal:
+        raise Refusal(f"Nothing was restored. {refusal}") from None
+    except (OSError, sqlite3.Error) as error:
+        raise Refusal(f"Nothing was restored: {error}. Check the file, and the free space.") from None

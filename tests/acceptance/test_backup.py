@@ -1,0 +1,216 @@
+import json
+import sqlite3
+import stat
+import zipfile
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from loopback import Connectors
+from pratique.connectors.costs import booked
+from pratique.core.audit import Audit
+from pratique.core.labels import PUBLIC
+from pratique.core.messages import Perform, Reply
+from pratique.core.post import Post
+from pratique.core.settings import Places, Refusal
+from pratique.core.store import Store
+from pratique.core.switches import Switches
+from pratique.core.vault import Vault
+from pratique.launcher import backup, home, restore, rewind
+from pratique.launcher.demo.stage import until
+from pratique.launcher.up import lock
+from pratique.orchestrator import restored
+from pratique.orchestrator.parts import Parts
+from pratique.orchestrator.records import reminders
+from pratique.watchdog import ledger
+from world import WAITING, Owner
+
+CONFIG = "[telegram]\nowners = [1]\n"
+
+
+def rows(places, service, query):
+    with closing(sqlite3.connect(places.state(service) / "state.db")) as store, store:
+        return store.execute(query).fetchall()
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "lock"}
+
+
+def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
+    system, owner, spare, tmp_path_factory
+):
+    file = tmp_path_factory.mktemp("backups") / "pratique.zip"
+    Vault(system.places, owner.id, home.vault_key(system.home)).add("will.txt", b"All to the cat.")
+    owner.run("todo.add('Water the plants')")
+    assert owner.ask("Tell Bob.", "mail.send(['bob@example.com'], 'Hi', confirm('Hello.'))") == WAITING
+    card = owner.card()
+    made = system.cli("backup", file)
+    assert made.returncode == 0 and "secrets" in made.stdout and "Warning" not in made.stdout
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    owner.tap(card, "Approve")
+    assert owner.hear().startswith("Done") and system.mailbox.sent  # after the backup
+    with pytest.raises(Refusal, match="is running"):
+        restore.bring_back(system.home, file)
+
+    result = spare.cli("restore", file)
+    assert result.returncode == 0 and "Spend since then is not counted" in result.stdout, result.stderr
+    places, again = Places(spare.home, spare.home), Owner(spare, owner.id)
+    assert (spare.home / "mcp" / "desk.json").read_bytes() == (system.home / "mcp" / "desk.json").read_bytes()
+    assert rows(places, "watchdog", f"SELECT count(*) FROM calls WHERE owner = '{owner.id}'") == [(2,)]
+    assert "restored the backup" in list(Audit(places).entries())[-1] and Switches(places).paused
+    Switches(places).resume("", home.settings(spare.home))  # the pause is not what holds the act back
+    spare.config["telegram"]["owners"] = [owner.id]
+    again.tap(card, "Approve")
+    spare.up()
+
+    until(lambda: "This was unfinished: Tell Bob." in str(again.messages(spare.telegram.chat)))
+    until(lambda: "This card is expired" in str(spare.telegram.control.calls))
+    assert "back at its backup" in str(again.messages(spare.telegram.chat))
+    again.write("Go on.", "say(todo.list()[0].text + vault.read('will.txt').text)")
+    again.tap(again.card(), "Approve")
+    until(lambda: "Water the plantsAll to the cat." in str(again.messages(spare.telegram.chat)))
+    assert spare.mailbox.sent == []
+
+
+@pytest.fixture
+def places(tmp_path):
+    (folder := tmp_path / "home").mkdir()
+    (folder / "config.toml").write_text(CONFIG)
+    return Places(folder, folder)
+
+
+def book(places, id, micro_usd):
+    places.state("watchdog").mkdir(parents=True, exist_ok=True)
+    with closing(Store(places.state("watchdog") / "state.db")) as store:
+        store.migrate("costs", ledger.MIGRATIONS)
+        store.run("REPLACE INTO calls (id, micro_usd) VALUES (?, ?)", id, micro_usd)
+
+
+def test_a_restore_keeps_what_was_there_and_what_was_spent_since(places, tmp_path):
+    (skill := places.home / "skills" / "mine" / "SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("old")
+    Switches(places).trip("The cap is reached.")
+    book(places, "before", 1)
+    backup.save(places, file := tmp_path / "backup.zip")
+    skill.write_text("new")
+    Switches(places).resume("", home.settings(places.home))
+    book(places, "after", 20)
+    with booked(Connectors(places.home, {}).boot, "sms", 1, 5):
+        pass
+
+    said = restore.bring_back(places.home, file)
+
+    [aside] = places.home.glob("before-restore-*")
+    assert (skill.read_text(), (aside / "skills/mine/SKILL.md").read_text()) == ("old", "new")
+    assert (places.switches / "tripped").exists() and "still counts" in said[0]
+    assert rows(places, "watchdog", "SELECT total(micro_usd) FROM calls") == [(21,)]
+    with pytest.raises(Refusal, match="limit"), booked(Connectors(places.home, {}).boot, "sms", 4.5, 5):
+        pass
+
+
+def opened(places, service):
+    places.state(service).mkdir(parents=True)
+    boot = Connectors(places.home, {}).boot.model_copy(update={"name": service})
+    store = Store(places.state(service) / "state.db")
+    return store, boot, Post(boot, store)
+
+
+def test_an_act_on_its_way_is_dropped_and_a_reply_is_not(places):
+    act, reply = (
+        Perform(run="r", step="s", tool="mail.send", args={}),
+        Reply(owner=1, text="Hi", label=PUBLIC),
+    )
+    for service, receiver, message in (("backchannel", "connectors", act), ("orchestrator", "chat", reply)):
+        store, _, post = opened(places, service)
+        with closing(store):
+            post.send(receiver, message)
+    assert rows(places, "backchannel", "SELECT receiver FROM outbox") == [("connectors",)]
+    rewind.drop_work_in_flight(places)
+    assert rows(places, "backchannel", "SELECT receiver FROM outbox") == []
+    assert rows(places, "orchestrator", "SELECT receiver FROM outbox") == [("chat",)]
+
+
+def test_a_routine_that_came_due_since_is_skipped_and_named(places):
+    (store, boot, _), told, now = opened(places, "orchestrator"), [], datetime.now(UTC)
+    with closing(store):
+        parts = Parts(store, boot, lambda _, reply, __: told.append(reply.text), None)
+        shelf, yesterday = parts.shelf(1, "reminder"), reminders.key(now - timedelta(days=1))
+        shelf.add(yesterday, {"text": "Pay", "cron": "0 8 * * *", "topic": None, "code": "pay()"}, PUBLIC)
+        shelf.add(yesterday, {"text": "Call", "cron": "", "topic": None}, PUBLIC)
+        restored.settle(parts, "Restored.", now)
+        due = {entry.data["text"]: entry.key <= reminders.key(now) for entry in shelf.between()}
+    assert due == {"Pay": False, "Call": True} and "The routine “Pay” was due" in told[1]
+
+
+def link(name):
+    member = zipfile.ZipInfo(name)
+    member.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return member
+
+
+def archive(path, members, **manifest):
+    members = {"config.toml": CONFIG} | members
+    names = sorted(getattr(name, "filename", name) for name in members)
+    with zipfile.ZipFile(path, "w") as file:
+        fields = {"format": 1, "made": "2026-01-01T00:00:00Z", "files": names} | manifest
+        for name, content in ({"backup.json": json.dumps(fields)} | members).items():
+            file.writestr(name, content)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("members", "manifest", "message"),
+    [
+        ({"secrets/../../../escaped": "x"}, {}, "no backup does"),
+        ({"/secrets/escaped": "x"}, {}, "no backup does"),
+        ({link("secrets/key"): "../../escaped"}, {}, "no backup does"),
+        ({".kill": ""}, {}, "no backup does"),
+        ({"state": ""}, {}, "no backup does"),
+        ({}, {"format": 2, "files": None}, "newer Pratique"),
+        ({}, {"files": ["config.toml", "secrets/lost"]}, "damaged"),
+        ({"state/chat/state.db": "not a store" * 100}, {}, "store of chat is damaged"),
+    ],
+)
+def test_a_bad_archive_is_refused_and_changes_nothing(places, tmp_path, members, manifest, message):
+    file, before = archive(tmp_path / "bad.zip", members, **manifest), files(tmp_path)
+    with pytest.raises(Refusal, match=message):
+        restore.bring_back(places.home, file)
+    assert files(tmp_path) == before
+
+
+def test_a_changed_or_cut_archive_is_refused_and_the_whole_one_is_not(places, tmp_path):
+    whole = (file := archive(tmp_path / "a.zip", {"secrets/key": "the secret"})).read_bytes()
+    for content in (whole.replace(b"the secret", b"the secreT"), whole[:-30], b""):
+        file.write_bytes(content)
+        with pytest.raises(Refusal, match="damaged"):
+            restore.bring_back(places.home, file)
+    file.write_bytes(whole)
+    with lock(places.home), pytest.raises(Refusal, match="is running"):
+        restore.bring_back(places.home, file)
+    restore.bring_back(places.home, file)
+    assert (places.home / "secrets" / "key").read_text() == "the secret"
+
+
+def test_a_link_that_a_service_laid_is_not_followed(places, tmp_path):
+    book(places, "a", 1)
+    (workers := places.state("workers")).mkdir()
+    (workers / "own").write_text("own")
+    (workers / "file").symlink_to(places.home / "config.toml")
+    (workers / "folder").symlink_to(places.home)
+    backup.save(places, tmp_path / "a.zip")
+    with zipfile.ZipFile(tmp_path / "a.zip") as file:
+        assert [name for name in file.namelist() if "workers" in name] == ["state/workers/own"]
+    (workers / "state.db").symlink_to(places.state("watchdog") / "state.db")
+    with pytest.raises(Refusal, match="is a link"):
+        backup.save(places, tmp_path / "b.zip")
+
+
+def test_a_backup_replaces_no_file_and_warns_of_a_vault_that_does_not_open(places, tmp_path):
+    Vault(places, 1, home.vault_key(places.home)).add("a", b"a")
+    (places.home / "secrets" / "vault_key").unlink()
+    file = tmp_path / "a.zip"
+    assert "does not open" in backup.save(places, file)[-1]
+    for target, message in ((file, "exists"), (places.state("chat") / "b.zip", "might read it")):
+        with pytest.raises(Refusal, match=message):
+            backup.save(places, target)
