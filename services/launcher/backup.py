@@ -25,7 +25,7 @@ from . import home
 FORMAT = 1
 MANIFEST = "backup.json"
 BY_OWNER = ("config.toml", "secrets", "skills", "mcp")  # links are followed here
-BY_SERVICES = ("state", "switches")  # and never here
+BY_SERVICES = ("state", "switches")  # and never inside a service's folder
 STORE = "state.db"
 TRIES = 10
 
@@ -48,7 +48,7 @@ def open_store(path: Path) -> sqlite3.Connection:
 def _copy_plain(source: Path, target: Path | None) -> set[Path]:
     """Gives the regular files, stores and signs of life apart. With a `target`, it copies them."""
     found = set()
-    for folder, _, names, descriptor in os.fwalk(source.resolve()) if source.exists() else ():
+    for folder, _, names, descriptor in os.fwalk(source.resolve()) if source.is_dir() else ():
         for name in names:
             if name.startswith(STORE) or name == "status":
                 continue
@@ -78,8 +78,8 @@ def _copy_still(source: Path, target: Path) -> None:
 
 
 def _copy(folder: Path, target: Path) -> None:
-    for name in BY_SERVICES:
-        _copy_still(folder / name, target / name)
+    for path in (folder / "switches", *folder.glob("state/*")):  # the owner may have linked one elsewhere
+        _copy_still(path, target / path.relative_to(folder))
     for path in folder.glob(f"state/*/{STORE}"):
         (copy := target / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -160,7 +160,7 @@ def save(places: Places, file: Path) -> list[str]:
     with suppress(OSError):
         Audit(places).add("host", "command backup")
     return [
-        f"Saved {file} ({file.stat().st_size / 1e6:.1f} MB, mode 600).",
+        f"Saved {file} ({file.stat().st_size // 1000:,} kB, mode 600).",
         "It is not encrypted, and holds the secrets and the vault's key: guard it as you do them.",
         "Secrets that come from the environment are not in it.",
         *warnings,

@@ -9,14 +9,15 @@ from typing import Annotated
 
 import typer
 
+from ..core import topology
 from ..core.audit import Audit
 from ..core.control import spending
 from ..core.inert import escaped
-from ..core.settings import Places, Refusal
+from ..core.settings import Boot, Places, Refusal
 from ..core.switches import PAUSED, Switches
-from ..core.topology import SERVICES
 from . import health, home, mcp_commands, vault
 from . import up as launch
+from .redis import MONITOR
 
 app = typer.Typer(
     help="A Telegram assistant that a stranger's text cannot turn against you. Its state: $PRATIQUE_HOME.",
@@ -118,7 +119,7 @@ def demo(
 def status() -> None:
     """Say what is running."""
     found = health.look(places := _running())
-    for name in SERVICES:
+    for name in topology.running(Boot.model_validate_json(places.boot(MONITOR).read_bytes()).settings):
         note = escaped(launch.note(places.status(name))) or "starting"
         print(f"{name}: {'not answering' if note == 'ready' and name in found.down else note}")
     safe = (places.run / "sandboxed").exists()

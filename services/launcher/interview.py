@@ -7,17 +7,17 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import quote, unquote, urlsplit
 from zoneinfo import available_timezones
 
-import tomlkit
 from tzlocal import get_localzone_name
 
-from ..core.settings import Places, Refusal, Settings, publish
+from ..core.settings import Places, Refusal, publish
 from ..core.tools import ADDRESS
 from . import accounts, errands, home, mistakes, pairing
 from .accounts import Bot, Rejected
+from .draft import Draft
 
 T = TypeVar("T")
 BOTS = """
@@ -31,7 +31,7 @@ Make an API key at https://platform.claude.com/settings/keys. Checking it costs 
 MAIL = """
 5 of 5: mail, if you like
 It needs IMAP and SMTP with a password. Many providers want an app password, made in the account's settings.
-A server is a host, or host:port."""
+A server is a host, or host:port. For SMTP with STARTTLS, give port 587."""
 UNVERIFIED = """Every sender counts as unverified for now, which is safe but asks you more often.
 To change that, see mail.authserv_id in docs/setup.md."""
 SAVED = "What was checked is saved: `pratique init` goes on from there."
@@ -80,44 +80,6 @@ def _url(scheme: str, user: str, server: str) -> str:
 def _server(url: str) -> str:
     """As it would be typed."""
     return re.sub(r"^\w+s://", "", re.sub(r"//.*@", "//", url))
-
-
-class Draft:
-    """The config, with its comments and layout."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._path = folder, (folder / "config.toml").resolve()
-        if self._path.exists():
-            home.config(folder)  # names what makes it unreadable
-        self.document = tomlkit.parse(self._path.read_text("utf-8-sig") if self._path.exists() else "")
-
-    @property
-    def owners(self) -> list[int]:
-        return list(self.document.get("telegram", {}).get("owners", []))
-
-    @property
-    def settings(self) -> Settings:
-        config = self.document.unwrap()
-        if isinstance(telegram := config.setdefault("telegram", {}), dict) and not telegram.get("owners"):
-            telegram["owners"] = [0]  # until the pairing
-        return home.validated(self.folder, config)
-
-    def set(self, section: str, **values: Any) -> None:
-        """Refuses what would make the config invalid. The section "" is the top."""
-        before = self.document.as_string()
-        table = self.document.setdefault(section, tomlkit.table()) if section else self.document
-        table.update({key: value for key, value in values.items() if table.get(key) != value})
-        try:
-            _ = self.settings
-        except Refusal as refusal:
-            self.document = tomlkit.parse(before)
-            raise Refusal(str(refusal).partition("\n")[2].strip()) from None
-
-    def add_owner(self, owner: int) -> None:
-        self.document.setdefault("telegram", tomlkit.table()).setdefault("owners", []).append(owner)
-
-    def save(self) -> None:
-        publish(self._path, self.document.as_string())
 
 
 def _keep(folder: Path, name: str, value: str) -> None:

@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from ..core.inert import escaped
@@ -64,7 +65,8 @@ def pair(chat: Bot) -> int:
         for update in updates:
             offset = update["update_id"] + 1
             if code and code.is_in(message := update.get("message", {})):
-                chat.call("getUpdates", offset=offset, timeout=0)  # so that the code becomes no request
+                with suppress(Outage):
+                    chat.call("getUpdates", offset=offset, timeout=0)  # so that the code becomes no request
                 owner = message["from"]
                 print(f"Paired with {escaped(owner['first_name'])}, user {owner['id']}.")
                 return int(owner["id"])

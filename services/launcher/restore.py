@@ -84,12 +84,14 @@ def _restore(folder: Path, file: Path, new: Places) -> list[str]:
     when, old = f"{made.astimezone(settings.timezone):%Y-%m-%d %H:%M}", Places(folder, folder)
     rewind.drop_work_in_flight(new)
     carried = "What this host spent since then still counts. " * rewind.carry_spend(old, new)
+    cap = Switches(new).daily_usd(datetime.now(settings.timezone).date(), settings.budget.daily_usd)
     notice = (
         f"Pratique is back at its backup of {when}. It knows of nothing done since, and nothing that was "
         "unfinished then goes on. Routines and standing readers that you removed since are back.\n"
         f"{carried}{'Spend on any other host' if carried else 'Spend since then'} is not counted toward the "
         "caps: see Anthropic's console.\n"
-        "So it is paused. Check /reminders, and /readers on the control bot; then /restart there goes on."
+        f"So it is paused, with a cap of ${cap:.2f} for today. Check /reminders, and /readers on the control "
+        "bot. Then send /restart there."
     )
     new.state("orchestrator").mkdir(parents=True, exist_ok=True)
     errands.run("orchestrator.restored", new, settings, {}, notice)
@@ -109,9 +111,9 @@ def bring_back(folder: Path, file: Path) -> list[str]:
         folder.mkdir(parents=True, exist_ok=True)
         with lock(folder) as ours, tempfile.TemporaryDirectory(prefix=".restore-", dir=folder) as scratch:
             if not ours:
-                raise Refusal("Pratique is running. Run `pratique shutdown` first.")
+                raise Refusal("Pratique is running. Run `pratique shutdown`, and wait until it has stopped.")
             return _restore(folder, file, Places(Path(scratch), Path(scratch)))
     except Refusal as refusal:
         raise Refusal(f"Nothing was restored. {refusal}") from None
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, ValueError, sqlite3.Error) as error:
         raise Refusal(f"Nothing was restored: {error}. Check the file, and the free space.") from None

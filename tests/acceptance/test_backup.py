@@ -207,6 +207,9 @@ def test_a_link_that_a_service_laid_is_not_followed(places, tmp_path):
 
 
 def test_a_backup_replaces_no_file_and_warns_of_a_vault_that_does_not_open(places, tmp_path):
+    (places.home / "state").mkdir()
+    (elsewhere := tmp_path / "encrypted disk").mkdir()
+    places.state("backchannel").symlink_to(elsewhere)
     Vault(places, 1, home.vault_key(places.home)).add("a", b"a")
     (places.home / "secrets" / "vault_key").unlink()
     file = tmp_path / "a.zip"
