@@ -61,6 +61,8 @@ def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
     assert "restored the backup" in list(Audit(places).entries())[-1] and Switches(places).paused
     Switches(places).resume("", home.settings(spare.home))  # the pause is not what holds the act back
     spare.config["telegram"]["owners"] = [owner.id]
+    others = f"DELETE FROM outbox WHERE receiver = 'chat' AND lane != 'chat.{owner.id}'"
+    rows(places, "orchestrator", others)  # telling two hundred owners would take seconds
     again.tap(card, "Approve")
     spare.up()
 
