@@ -24,7 +24,8 @@ async def carry_out(message: Read | Perform, boot: Boot) -> Result:
         call = tool.model_validate(message.args)
     except ValidationError:
         raise Refusal("It is not a valid call.") from None
-    own = {key: value for key, value in boot.secrets.items() if key.split("/")[0] in CONNECTORS[tool.needs]}
+    names = CONNECTORS[tool.needs] + CONNECTORS["mail"] * (tool.needs == "calendar")  # it mails invitations
+    own = {key: value for key, value in boot.secrets.items() if key.split("/")[0] in names}
     boot = boot.model_copy(update={"secrets": own, "redis_password": ""})
     if tool.needs == "calendar":
         return await child.calendar(message, boot)
