@@ -45,8 +45,9 @@ def specification():
 
 
 class Chat(System):
-    def __init__(self, home, monkeypatch):
+    def __init__(self, home, monkeypatch, **config):
         super().__init__(home)
+        self.config["telegram"] |= config
         self.post, self.crashes, self.bot, self.me = Post(), [], self.telegram.chat, Owner(self, OWNER)
         self.hear = self.me.hear
         monkeypatch.setattr(bot, "Telegram", self._client)

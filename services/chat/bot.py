@@ -104,7 +104,7 @@ class ChatBot:
             raise Refusal("That is not a command of this bot. /help lists them.")
         try:
             return await intake.request(messages, self.replies.label_of)
-        except (ValueError, TypeError):  # left in its lane, the message would end every new process too
+        except (ValueError, TypeError, AttributeError):  # left in its lane, it would end every process
             log.exception("could not read a message")
             raise Refusal("I could not read that message. Send it in another form.") from None
 
@@ -115,4 +115,9 @@ async def start(context: Context) -> None:
     bot = ChatBot(context, telegram)
     context.post.on(Reply, bot.replies.add)
     context.post.on(Progress, bot.indicator.note)
-    context.spawn(telegram.poll(bot.handle))
+    if url := context.boot.settings.telegram.webhook_url:
+        from . import webhook  # polling does without FastAPI's memory and start-up time
+
+        await webhook.start(context, telegram, url, bot.handle)
+    else:
+        context.spawn(telegram.poll(bot.handle))

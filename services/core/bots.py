@@ -47,8 +47,10 @@ REMEMBER_S = 2 * 86_400  # Telegram keeps an unconfirmed update for a day
 MIGRATIONS = [
     "CREATE TABLE updates (id INTEGER PRIMARY KEY, at REAL)",
     "ALTER TABLE updates ADD COLUMN about TEXT",
+    "CREATE INDEX updates_age ON updates (at)",
 ]
 NO_PREVIEWS = LinkPreviewOptions(is_disabled=True)
+UNREACHABLE = "Telegram cannot be reached. Check the network, and telegram.api_url."
 RIVAL = (
     "Another program is fetching this bot's messages, so some of yours will not reach me. Stop that program, "
     "which may be a second Pratique. If it is not yours, revoke this bot's token with @BotFather, and give "
@@ -56,6 +58,7 @@ RIVAL = (
 )
 
 Media = Audio | Document | PhotoSize | VideoNote | Voice
+Handle = Callable[[list[Update]], Awaitable[None]]
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 logging.getLogger("telegram.Bot").disabled = True  # it quotes updates
@@ -118,11 +121,9 @@ class Telegram:
         try:
             await asyncio.wait_for(patiently(self.bot.initialize), CONNECT_S)
         except TimeoutError:
-            raise Refusal("Telegram cannot be reached. Check the network, and telegram.api_url.") from None
+            raise Refusal(UNREACHABLE) from None
         except TelegramError:
             raise Refusal(f"Telegram refused the {self._secret}. Copy it again from @BotFather.") from None
-        with suppress(TelegramError):
-            await self.bot.delete_webhook()  # one that another program left would keep updates from us
         with suppress(TelegramError):
             await self.bot.set_my_commands(list(commands.items()))
 
@@ -130,16 +131,21 @@ class Telegram:
         sender = message.from_user.id if message and message.from_user else None
         return message is not None and sender in self.owners and message.chat.id == sender
 
-    async def poll(self, handle: Callable[[list[Update]], Awaitable[None]]) -> None:
+    async def poll(self, handle: Handle) -> None:
         """Asking for the next batch confirms the last, so `handle` must have called `mark` by then."""
+        with suppress(TelegramError):
+            await patiently(self.bot.delete_webhook)  # it would keep updates from us; those that wait stay
         offset: int | None = None
         while True:
             updates = await patiently(partial(self._fetch, offset))
             # No high-water mark: after an idle week, Telegram numbers updates afresh.
             offset = updates[-1].update_id + 1 if updates else None
-            if new := [update for update in updates if not self._marked(update)]:
-                await handle(new)
+            await self.take(updates, handle)
             self.catching_up = self.catching_up and bool(updates)
+
+    async def take(self, updates: Sequence[Update], handle: Handle) -> None:
+        if new := [update for update in updates if not self._marked(update)]:
+            await handle(new)
 
     async def _fetch(self, offset: int | None) -> Sequence[Update]:
         kinds, wait = [Update.MESSAGE, Update.CALLBACK_QUERY], 0 if self.catching_up else POLL_S
@@ -148,13 +154,13 @@ class Telegram:
         except Conflict:
             if time.time() - self._rival_seen > RIVAL_GONE_S:
                 for owner in self.owners:
-                    self._spawn(self._warn(owner))
+                    self._spawn(self.warn(owner, RIVAL))
             self._rival_seen = time.time()
             raise
 
-    async def _warn(self, owner: int) -> None:
+    async def warn(self, owner: int, text: str) -> None:
         with suppress(TelegramError):
-            await self.send(owner, RIVAL)  # sending works, whoever polls
+            await self.send(owner, text)  # sending works, whoever gets the updates
 
     def _about(self, update: Update) -> str:
         """An update's number alone will not do: a new token brings the same numbers again."""

@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, RootModel, ValidationError
+from pydantic import AfterValidator, Field, IPvAnyAddress, RootModel, ValidationError
 
 from .healing import Healer
 from .sections import Https, Section, Usd, server_url
@@ -31,6 +32,9 @@ def problems(error: ValidationError) -> str:
 class Telegram(Section):
     owners: Annotated[list[int], Field(min_length=1)]
     api_url: Https = "https://api.telegram.org"
+    webhook_url: Https | None = None  # without it, the main bot polls
+    webhook_host: IPvAnyAddress = IPv4Address("127.0.0.1")
+    webhook_port: Annotated[int, Field(ge=1, le=65535)] = 8080
 
 
 class Models(Section):

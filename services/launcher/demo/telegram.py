@@ -3,25 +3,22 @@
 import asyncio
 import itertools
 import json
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiohttp import web
+from aiohttp import ClientError, ClientSession, web
 
 from ...core.inert import units
 
 Json = dict[str, Any]
-PLAIN_FIELDS = ("text", "caption", "action", "callback_query_id", "file_id")  # all others come as JSON
-ACKNOWLEDGED = (
-    "setMyCommands",
-    "deleteWebhook",
-    "sendChatAction",
-    "answerCallbackQuery",
-    "editMessageReplyMarkup",
-)
+# All other fields come as JSON.
+PLAIN_FIELDS = ("text", "caption", "action", "callback_query_id", "file_id", "url", "secret_token")
+ACKNOWLEDGED = ("setMyCommands", "sendChatAction", "answerCallbackQuery", "editMessageReplyMarkup")
+REDELIVER_S = 0.05
 FORWARDED: Json = {"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}}
 
 
@@ -55,6 +52,10 @@ class Bot:
     # By method: answers to give first. None lets one call through.
     faults: dict[str, list[web.Response | None]] = field(default_factory=dict)
     arrived: asyncio.Event = field(default_factory=asyncio.Event)  # the newest poll waits for this
+    webhook: Json = field(default_factory=dict)  # setWebhook's arguments
+    answers: list[int] = field(default_factory=list)  # the webhook's statuses; 0 for no answer
+    last_error: Json = field(default_factory=dict)
+    pushing: asyncio.Task[None] | None = None
 
     @property
     def user(self) -> Json:
@@ -73,6 +74,7 @@ class Telegram:
         self.app = web.Application(client_max_size=50 << 20)
         self.app.router.add_post("/bot{token}/{method}", self._call)
         self.app.router.add_get("/file/bot{token}/{id}", self._download)
+        self.app.on_cleanup.append(self._close)
 
     def message(self, user: int, **content: Any) -> Json:
         sender = {"id": user, "is_bot": False, "first_name": "Owner"}
@@ -162,6 +164,11 @@ class Telegram:
                 return bot.user
             case "getUpdates":
                 return await self._updates(bot, args)
+            case "setWebhook" | "deleteWebhook":
+                return await self._set_webhook(bot, args)
+            case "getWebhookInfo":
+                info = {"url": bot.webhook.get("url", ""), "pending_update_count": len(bot.updates)}
+                return info | {"has_custom_certificate": False} | bot.last_error
             case "getFile":
                 if args["file_id"] not in self.files:
                     raise Rejected(400, "Bad Request: invalid file_id")
@@ -184,7 +191,49 @@ class Telegram:
             raise Rejected(404, "Not Found")
         return True
 
+    async def _close(self, _: web.Application) -> None:
+        for bot in (self.chat, self.control):
+            await self._set_webhook(bot, {})
+
+    async def _set_webhook(self, bot: Bot, args: Json) -> bool:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", args.get("secret_token", "none")):
+            raise Rejected(400, "Bad Request: secret token contains unallowed characters")
+        if bot.pushing:
+            bot.pushing.cancel()
+            await asyncio.wait([bot.pushing])
+        if args.get("drop_pending_updates"):
+            bot.updates = []
+        bot.webhook = args if args.get("url") else {}
+        bot.pushing = asyncio.create_task(self._push(bot)) if bot.webhook else None
+        return True
+
+    async def _push(self, bot: Bot) -> None:
+        """Posts the oldest update until it is answered with a 2xx."""
+        bot.arrived.set()
+        bot.arrived = ours = asyncio.Event()
+        secret = bot.webhook.get("secret_token")
+        async with ClientSession(
+            headers={"X-Telegram-Bot-Api-Secret-Token": secret} if secret else {}
+        ) as http:
+            while True:
+                while not bot.updates:
+                    ours.clear()
+                    await ours.wait()
+                status = 0
+                with suppress(ClientError):
+                    async with http.post(bot.webhook["url"], json=bot.updates[0]) as response:
+                        status = response.status
+                bot.answers.append(status)
+                if status // 100 == 2:
+                    del bot.updates[0]
+                else:
+                    error = f"Wrong response from the webhook: {status}" if status else "Connection refused"
+                    bot.last_error = {"last_error_date": int(time.time()), "last_error_message": error}
+                    await asyncio.sleep(REDELIVER_S)
+
     async def _updates(self, bot: Bot, args: Json) -> list[Json]:
+        if bot.webhook:
+            raise Rejected(409, "Conflict: can't use getUpdates method while webhook is active")
         bot.updates = [update for update in bot.updates if update["update_id"] >= args.get("offset", 0)]
         bot.arrived.set()
         bot.arrived = ours = asyncio.Event()

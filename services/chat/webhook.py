@@ -1,0 +1,140 @@
+"""Webhook mode: Telegram posts each update, and is told 200 only once it is stored."""
+
+import asyncio
+import json
+import logging
+import os
+import secrets
+import socket
+import sqlite3
+from contextlib import suppress
+from typing import Annotated
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request
+from pydantic import BaseModel, Field
+from starlette.requests import ClientDisconnect
+from telegram import Update
+from telegram.error import TelegramError
+
+from ..core.bots import CONNECT_S, RIVAL, UNREACHABLE, Handle, Telegram, patiently
+from ..core.process import Context
+from ..core.settings import Refusal
+
+HEADER = "X-Telegram-Bot-Api-Secret-Token"
+MAX_BODY_BYTES = 1_000_000  # an update names its files, and does not hold them
+CHECK_S = 60
+UNDELIVERED = "Telegram cannot deliver your messages to me. Check telegram.webhook_url and the proxy. It says"
+
+log = logging.getLogger(__name__)
+
+
+class Message(BaseModel):
+    """The fields by which messages are sorted into requests. Telegram's library checks no types."""
+
+    message_id: int
+    date: int
+    text: str | None = None
+    message_thread_id: int | None = None
+
+
+class Envelope(BaseModel):
+    update_id: Annotated[int, Field(ge=0, lt=2**63)]
+    message: Message | None = None
+
+
+def _refused(status: int) -> HTTPException:
+    return HTTPException(status, headers={"Connection": "close"})  # so the rest of the body is not read
+
+
+async def _body(request: Request) -> bytes:
+    if int(request.headers.get("Content-Length", 0)) > MAX_BODY_BYTES:
+        raise _refused(413)
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_BODY_BYTES:
+            raise _refused(413)
+    return body
+
+
+def _app(secret: str, telegram: Telegram, handle: Handle) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.post("/{path:path}")  # any, because a proxy may or may not pass it on
+    async def receive(request: Request) -> None:
+        if not secrets.compare_digest(request.headers.get(HEADER, "").encode(), secret.encode()):
+            raise _refused(403)
+        try:
+            Envelope.model_validate(data := json.loads(await _body(request)), strict=True)
+        except (ValueError, RecursionError, ClientDisconnect):
+            raise _refused(400) from None
+        try:
+            await telegram.take([Update.de_json(data, telegram.bot)], handle)
+        except sqlite3.Error as error:
+            log.error("could not store an update, so Telegram will send it again: %s", error)
+            raise _refused(503) from None
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
+            log.exception("dropped an unreadable update")  # refused, it would hold up those behind it
+
+    return app
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Refusal(
+            f"The webhook cannot listen on port {port} of {host} ({os.strerror(error.errno or 0)}). "
+            "Change telegram.webhook_port or telegram.webhook_host in config.toml."
+        ) from None
+
+
+async def _serve(app: FastAPI, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app, http="h11", ws="none", lifespan="off", log_config=None, access_log=False, server_header=False
+    )
+    server = uvicorn.Server(config)
+    try:
+        await server.serve([listener])
+    finally:
+        if server.started:
+            await server.shutdown([listener])
+
+
+async def _watch(telegram: Telegram, url: str) -> None:
+    """A broken proxy, or a program that took the bot over, would otherwise only look like silence."""
+    told, failed = "", None
+    while True:
+        await asyncio.sleep(CHECK_S)
+        with suppress(TelegramError):
+            info = await telegram.bot.get_webhook_info()
+            if info.url != url:
+                trouble = RIVAL
+            elif info.pending_update_count and info.last_error_date != failed:
+                trouble = f"{UNDELIVERED}: {info.last_error_message}"
+            else:
+                trouble = told if info.pending_update_count else ""
+            if trouble and not told:
+                for owner in telegram.owners:
+                    await telegram.warn(owner, trouble)
+            told, failed = trouble, info.last_error_date
+
+
+async def start(context: Context, telegram: Telegram, url: str, handle: Handle) -> None:
+    """The secret is new at each start and never stored. What comes with the last one is sent again."""
+    settings, secret = context.boot.settings.telegram, secrets.token_urlsafe(32)
+    listener = _listen(str(settings.webhook_host), settings.webhook_port)
+    # With one connection, no update overtakes another.
+    registration = patiently(
+        lambda: telegram.bot.set_webhook(
+            url, max_connections=1, allowed_updates=[Update.MESSAGE], secret_token=secret
+        )
+    )
+    try:
+        await asyncio.wait_for(registration, CONNECT_S)
+    except (TimeoutError, TelegramError) as error:
+        listener.close()
+        refused = f"Telegram refused telegram.webhook_url ({error}). Correct it, or remove it to poll."
+        raise Refusal(UNREACHABLE if isinstance(error, TimeoutError) else refused) from None
+    context.spawn(_serve(_app(secret, telegram, handle), listener))
+    context.spawn(_watch(telegram, url))
