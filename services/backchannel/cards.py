@@ -21,6 +21,7 @@ from ..core.vault import Entry, Vault
 from . import gate, readers, wording
 
 APPROVAL_TTL_S = 24 * 3600
+REMEMBER_S = 30 * 86_400
 MIGRATIONS = [
     """CREATE TABLE acts (token TEXT PRIMARY KEY, run TEXT, step TEXT, owner INTEGER, at REAL, outcome TEXT,
                           message_id INTEGER, reasons TEXT, act TEXT, UNIQUE (run, step));
@@ -44,6 +45,7 @@ class Pending:
 class Cards:
     def __init__(self, store: Store, boot: Boot, send: Callable[[str, Message], None]) -> None:
         store.migrate("cards", MIGRATIONS)
+        store.expire("acts", REMEMBER_S, "outcome != 'held'")
         self._store, self._boot, self._settings, self._send = store, boot, boot.settings, send
         self.readers, self.audit, self._switches = (
             readers.Readers(store),

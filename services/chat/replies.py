@@ -71,6 +71,7 @@ def parts(reply: Reply) -> Iterator[Part]:
 class Replies:
     def __init__(self, context: Context, telegram: Telegram) -> None:
         context.store.migrate("replies", MIGRATIONS)
+        context.store.expire("sent", REMEMBER_S)
         self._store, self._owners, self._bot = context.store, telegram.owners, telegram.bot
         self._lanes = Lanes(context, "replies", self._send_next)
 
@@ -100,7 +101,6 @@ class Replies:
                 await self._send(owner, Part(topic=part.topic, label=PUBLIC, text=REFUSED))
         with self._store.transaction():
             self._lanes.remove(row)
-            self._store.run("DELETE FROM sent WHERE at < ?", time.time() - REMEMBER_S)
             if sent:
                 record = (owner, sent.id, LABEL.dump_json(part.label).decode(), time.time(), self._bot.id)
                 self._store.run("REPLACE INTO sent VALUES (?, ?, ?, ?, ?)", *record)

@@ -106,6 +106,7 @@ def command(message: Message) -> str | None:
 class Telegram:
     def __init__(self, context: Context, secret: str) -> None:
         context.store.migrate("updates", MIGRATIONS)
+        context.store.expire("updates", REMEMBER_S)
         settings = context.boot.settings.telegram
         self._store, self._secret, self.owners = context.store, secret, settings.owners
         self._spawn, self._rival_seen = context.spawn, 0.0
@@ -174,7 +175,6 @@ class Telegram:
 
     def mark(self, updates: list[Update]) -> None:
         with self._store.transaction():
-            self._store.run("DELETE FROM updates WHERE at < ?", time.time() - REMEMBER_S)
             for update in updates:
                 row = (update.update_id, time.time(), self._about(update))
                 self._store.run("REPLACE INTO updates VALUES (?, ?, ?)", *row)

@@ -26,7 +26,7 @@ from .logs import RUN
 from .messages import Message, Progress, Receipt
 from .settings import Boot, Refusal
 from .store import Store
-from .topology import Edge, between
+from .topology import Edge, between, outbound
 
 INLINE_CHARS = 100_000
 MAX_MESSAGE_BYTES = 100_000_000
@@ -65,6 +65,8 @@ class Handler:
 class Post:
     def __init__(self, boot: Boot, store: Store) -> None:
         store.migrate("messages", MIGRATIONS)
+        store.expire("inbox", REMEMBER_S)
+        store.chores.append(self._sweep)
         self._boot, self._store = boot, store
         self._redis = Redis(
             unix_socket_path=str(boot.places.socket("redis")),
@@ -105,6 +107,14 @@ class Post:
             *(id, receiver, id if lane is None else f"{receiver}.{lane}", wire.model_dump_json()),
         )
         self._wake.set()
+
+    def _sweep(self) -> None:
+        """A crash or a rollback leaves blobs that no message names."""
+        for edge in outbound(self._boot.name):
+            for blob in self._boot.places.blobs(edge).glob("*"):
+                if not self._store.one("SELECT 1 FROM outbox WHERE id = ?", blob.name):
+                    with suppress(OSError):
+                        blob.unlink()
 
     async def run(self) -> None:
         with suppress(sqlite3.OperationalError):
@@ -150,7 +160,6 @@ class Post:
     async def _handle(self, edge: Edge, wire: Wire) -> None:
         # The attempt is counted before the handler starts, in case the handler kills the process.
         with self._store.transaction():
-            self._store.run("DELETE FROM inbox WHERE at < ?", time.time() - REMEMBER_S)
             attempts, done = self._store.all(
                 "INSERT INTO inbox VALUES (?, ?, 1, 0, ?) ON CONFLICT DO UPDATE SET attempts = attempts + 1"
                 " RETURNING attempts, done",

@@ -95,6 +95,7 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
             with suppress(OSError, sqlite3.Error):
                 os.utime(boot.places.status(boot.name))  # the launcher reads this as a sign of life
                 store.scrub()
+                store.tidy()
 
     async def begin() -> Context:
         store = Store(boot.places.state(boot.name) / "state.db")

@@ -127,11 +127,14 @@ class Settings(Section):
 def publish(path: Path, content: str | bytes) -> None:
     """Write a file so that a reader sees all of it or none."""
     draft = path.with_name(uuid4().hex)  # unguessable, in case a service has laid a link there
-    with draft.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file)
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

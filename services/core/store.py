@@ -1,12 +1,16 @@
 """A service's SQLite file. Each module that keeps tables there has a format version of its own."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from .settings import Refusal
+
+TIDY_S = 60
+RETURNED_PAGES = 8192  # in one round, so that it is short
 
 
 class Store:
@@ -14,8 +18,11 @@ class Store:
 
     def __init__(self, path: Path | str) -> None:
         self._db = sqlite3.connect(path, isolation_level=None)
-        self._scrubbed = -1
+        self._scrubbed, self._tidied = -1, time.monotonic()
+        self.chores: list[Callable[[], object]] = []  # each removes what is no longer needed
         self._db.row_factory = sqlite3.Row
+        if not self._db.execute("PRAGMA page_count").fetchone()[0]:  # only a new file can be given this
+            self._db.execute("PRAGMA auto_vacuum=INCREMENTAL")
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
             "CREATE TABLE IF NOT EXISTS formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
@@ -57,6 +64,23 @@ class Store:
 
     def one(self, sql: str, *args: Any) -> sqlite3.Row | None:
         return next(iter(self.all(sql, *args)), None)
+
+    def expire(self, table: str, seconds: float, where: str = "true") -> None:
+        """Have `tidy` delete rows whose `at` is further back than this."""
+        sql = f"DELETE FROM {table} WHERE at < ? AND {where}"
+        self.chores.append(lambda: self.run(sql, time.time() - seconds))
+
+    def tidy(self) -> None:
+        """Does the chores, and gives free pages back. Not at once after a start: however long the host was
+        off, a message that comes again then must still be known as a repeat."""
+        if time.monotonic() - self._tidied >= TIDY_S:
+            self._tidied = time.monotonic()
+            for chore in self.chores:
+                with self.transaction():
+                    chore()
+            if self.all("PRAGMA freelist_count")[0][0]:
+                self._db.executescript(f"PRAGMA incremental_vacuum({RETURNED_PAGES})")
+                self._scrubbed = -1  # the file shrinks at the next checkpoint
 
     def scrub(self) -> None:
         """Deleted rows are zeroed in the database, but linger in its write-ahead log until this is called."""

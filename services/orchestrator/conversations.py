@@ -15,6 +15,7 @@ from .plan.program import Vocabulary
 
 MAX_TURNS = 12
 IDLE_S = 8 * 3600
+KEPT_S = 86_400
 CHOICES = "#choices"  # where `show` leaves its list; no plan can name it
 MIGRATIONS = [
     """CREATE TABLE conversations (owner INTEGER PRIMARY KEY, id TEXT UNIQUE, at REAL, data TEXT);
@@ -54,6 +55,9 @@ class Conversation(BaseModel):
 class Conversations:
     def __init__(self, store: Store) -> None:
         store.migrate("conversations", MIGRATIONS)
+        store.expire("conversations", KEPT_S)
+        orphans = "DELETE FROM variables WHERE conversation NOT IN (SELECT id FROM conversations)"
+        store.chores.append(lambda: store.run(orphans))
         self._store = store
 
     def current(self, owner: int) -> Conversation:

@@ -25,6 +25,7 @@ MIGRATIONS = [
 class Files:
     def __init__(self, store: Store) -> None:
         store.migrate("files", MIGRATIONS)
+        store.chores.append(lambda: self._drop("at < ?", time.time() - KEPT_DAYS * 86_400))
         self._store = store
 
     def put(self, run: Run, file: File, label: Label, origin: str = "") -> str:
@@ -35,7 +36,7 @@ class Files:
             id,
             run.owner,
             time.time(),
-            len(file.content),
+            len(file.content) + len(file.text or ""),
             only_for,
             file.name,
             file.content_type,
@@ -54,7 +55,9 @@ class Files:
         )
 
     def describe(self, id: str, text: str) -> None:
-        self._store.run("UPDATE files SET text = ? WHERE id = ?", text, id)
+        """The text counts towards the size: a small archive can hold a long one."""
+        sql = "UPDATE files SET size = size - ifnull(length(text), 0) + ?, text = ? WHERE id = ?"
+        self._store.run(sql, len(text), text, id)
 
     def get(self, owner: int, ids: list[str], *, opaque_only: bool = False) -> list[File]:
         """`opaque_only`: just those that hold more than their text, and that are still here."""
@@ -71,7 +74,7 @@ class Files:
         ]
 
     def release(self, run: Run) -> None:
-        self._drop("only_for = ? OR at < ?", run.id, time.time() - KEPT_DAYS * 86_400)
+        self._drop("only_for = ?", run.id)
 
     def _drop(self, where: str, *args: object) -> None:
         for (id,) in self._store.all(f"DELETE FROM files WHERE {where} RETURNING id", *args):

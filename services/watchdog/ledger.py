@@ -18,6 +18,8 @@ from .requests import Tokens
 MICRO = 1_000_000
 WARNING_SHARE = 0.8
 CACHE_S = 300
+KEPT_S = 90 * 86_400  # caps and reports look back a month
+KEPT_ALERTS = 1000
 MIGRATIONS = [
     """CREATE TABLE calls (id TEXT PRIMARY KEY, at REAL, caller TEXT, model TEXT, micro_usd INTEGER,
                            tokens TEXT);
@@ -45,6 +47,9 @@ class Ledger:
         self, store: Store, settings: Settings, switches: Switches, alert: Callable[[str], None]
     ) -> None:
         store.migrate("costs", MIGRATIONS)
+        store.expire("calls", KEPT_S)
+        old = "DELETE FROM alerts WHERE rowid <= (SELECT max(rowid) FROM alerts) - ?"
+        store.chores.append(lambda: store.run(old, KEPT_ALERTS))
         self._store, self._settings, self._switches, self._alert = store, settings, switches, alert
         self._flying = 0
         self._landed = asyncio.Condition()
