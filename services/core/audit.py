@@ -1,5 +1,6 @@
 """The audit log: a line of JSON for each act, decision and command, holding the hash of the line before."""
 
+import errno
 import fcntl
 import json
 import os
@@ -42,8 +43,11 @@ class Audit:
             last, now = self._last(file), datetime.now(UTC).isoformat(timespec="seconds")
             entry = {"format": FORMAT, "at": now, "who": who, "event": event[:MAX_EVENT_CHARS]}
             torn = bool(last) and not last.endswith(b"\n")
-            file.write(b"\n" * torn + json.dumps(entry | {"previous": _digest(last)}).encode() + b"\n")
-            file.flush()
+            line = b"\n" * torn + json.dumps(entry | {"previous": _digest(last)}).encode() + b"\n"
+            end = file.seek(0, os.SEEK_END)
+            if os.write(file.fileno(), line) < len(line):
+                file.truncate(end)  # half a line would break the chain
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             os.fsync(file)
 
     def head(self) -> str:

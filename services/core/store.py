@@ -9,6 +9,8 @@ from typing import Any
 
 from .settings import Refusal
 
+OUTERMOST = "BEGIN", "COMMIT", ["ROLLBACK"]
+NESTED = "SAVEPOINT nested", "RELEASE nested", ["ROLLBACK TO nested", "RELEASE nested"]
 TIDY_S = 60
 RETURNED_PAGES = 8192  # in one round, so that it is short
 
@@ -44,16 +46,16 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        self._db.execute("SAVEPOINT nested")
+        # Not a savepoint alone: if a full disk fails its release, SQLite stays in a transaction for good.
+        begin, commit, undo = NESTED if self._db.in_transaction else OUTERMOST
+        self._db.execute(begin)
         try:
             yield
+            self._db.execute(commit)
         except BaseException:
-            if self._db.in_transaction:  # a full disk has already rolled it back
-                self._db.execute("ROLLBACK TO nested")
+            for statement in undo if self._db.in_transaction else ():  # a full disk may have undone it all
+                self._db.execute(statement)
             raise
-        finally:
-            if self._db.in_transaction:
-                self._db.execute("RELEASE nested")
 
     def run(self, sql: str, *args: Any) -> int:
         """Gives the number of rows changed."""

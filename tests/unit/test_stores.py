@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import os
+import resource
+import sqlite3
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -239,3 +242,28 @@ def test_a_mistake_in_the_config_is_named(tmp_path, text, message):
     (tmp_path / "config.toml").write_text(f"\ufeff{text}\r\n[telegram]\r\nowners = [1]")
     with pytest.raises(Refusal, match=message):
         home.settings(tmp_path)
+
+
+def test_a_line_that_a_full_disk_cuts_short_is_taken_out_of_the_audit_log(tmp_path, monkeypatch):
+    audit, write = Audit(Places(tmp_path, tmp_path)), os.write
+    audit.add(1, "first")
+    with monkeypatch.context() as full, pytest.raises(OSError, match="No space"):
+        full.setattr(os, "write", lambda fd, line: write(fd, line[:10]))
+        audit.add(1, "cut")
+    audit.add(1, "next")
+    assert [entry.split()[-1] for entry in audit.entries()] == ["first", "next"]
+
+
+def test_what_is_stored_after_a_failed_commit_is_on_disk(tmp_path):
+    with closing(Store(tmp_path / "db")) as store, closing(Store(tmp_path / "db")) as other:
+        store.migrate("notes", ["CREATE TABLE notes (text)"])
+        usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+        try:
+            with pytest.raises(sqlite3.OperationalError), store.transaction():
+                store.run("INSERT INTO notes VALUES ('failed')")
+                resource.setrlimit(resource.RLIMIT_FSIZE, (1, usual[1]))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        with store.transaction():
+            store.run("INSERT INTO notes VALUES ('kept')")
+        assert [text for (text,) in other.all("SELECT text FROM notes")] == ["kept"]
