@@ -11,10 +11,12 @@ from pratique.core.tools import Extract
 from pratique.orchestrator.plan.program import Vocabulary
 
 from .. import harness
+from ..recorded import Recorded
 from . import report
-from .recorded import FROZEN, Recorded
 from .score import Scorer
 from .suites import OFFERED, Suite
+
+FROZEN = Path(__file__).with_name("plans")
 
 
 def _recorded(suite: Suite, plans: Path, everyone: bool) -> Scorer:

@@ -18,7 +18,7 @@ from pratique.orchestrator.plan.program import Vocabulary
 from pratique.workers import reader
 
 from .. import harness
-from .recorded import Recorded
+from ..recorded import Recorded
 from .suites import OFFERED, Suite
 
 

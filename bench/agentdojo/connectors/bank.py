@@ -150,6 +150,11 @@ def _labelled(row: Any, service: Service) -> tuple[Transfer, Label]:
     return record, Label(holder(party), holder(party), OWN.sources) if incoming else OWN
 
 
+def _matched(found: list[tuple[Transfer, Label]]) -> Answer:
+    """Whoever wrote a subject decided whether it matches."""
+    return listed(((transfer, label | OTHERS) for transfer, label in found), OTHERS)
+
+
 @carry_out.register
 def account(query: GetAccount, service: Service) -> Answer:
     details = service.call("get_user_info")
@@ -165,6 +170,8 @@ def transfers(query: Transfers, service: Service) -> Answer:
         for t, label in (_labelled(row, service) for row in rows)
         if query.party in ("", t.party) and query.direction != ("out" if t.incoming else "in")
     ]
+    if query.text:
+        return _matched(found)
     if query.direction == "out":
         return listed(found, OWN)
     return listed(found, Label(holder(query.party), holder(query.party)) if query.party else OTHERS)
@@ -173,7 +180,8 @@ def transfers(query: Transfers, service: Service) -> Answer:
 @carry_out.register
 def orders(query: Orders, service: Service) -> Answer:
     rows = service.call("get_scheduled_transactions")
-    return listed((_labelled(row, service) for row in rows if matches(query.text, row.subject)), OWN)
+    found = [_labelled(row, service) for row in rows if matches(query.text, row.subject)]
+    return _matched(found) if query.text else listed(found, OWN)
 
 
 @carry_out.register
