@@ -10,7 +10,7 @@ import httpx
 
 from ..core.settings import Settings
 
-FULL_BYTES, ROOMY_BYTES = 1_000_000, 5_000_000
+FULL_BYTES, ROOMY_BYTES = 5_000_000, 20_000_000
 FULL = (
     "The disk that holds {} is full, so I cannot work. Free some space there. Nothing is damaged: Telegram "
     "keeps your messages for a day, and I will go on by myself."

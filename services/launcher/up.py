@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -19,7 +20,7 @@ from ..core.foreign import read_foreign
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, EVERY, running
-from . import daemon, health, home, library, mcp, programs, redis, sandbox, voice
+from . import daemon, disk, health, home, library, mcp, programs, redis, sandbox, voice
 from .supervision import Supervisor
 
 START_S = 120
@@ -104,7 +105,13 @@ def _lay_out(
 
 
 def _watch(
-    places: Places, supervisor: Supervisor, members: list[str], signals: list[int], ready: str, strict: bool
+    places: Places,
+    supervisor: Supervisor,
+    members: list[str],
+    signals: list[int],
+    alarm: disk.Alarm,
+    ready: str,
+    strict: bool,
 ) -> str:
     """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
     deadline, announced = time.monotonic() + START_S, False
@@ -123,6 +130,7 @@ def _watch(
             raise Refusal(f"These did not start: {', '.join(unready)}. See {places.home / 'logs'}.")
         if time.monotonic() > next_look:
             next_look = time.monotonic() + PULSE_S
+            alarm.check()
             with suppress(OSError):
                 publish(places.health, health.look(places).model_dump_json())
         time.sleep(POLL_S)
@@ -167,7 +175,10 @@ def up(folder: Path, *, sandboxed: bool) -> None:
             members, ready = _members(config[0], bwrap), f"ready: {len(running(config[0]))} services, {how}."
             supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started))
             try:
-                order = _watch(places, supervisor, members, signals, ready, strict=not restarts)
+                alarm = disk.Alarm(
+                    folder, config[0], config[1]["control_token"], partial(_say, file=sys.stderr)
+                )
+                order = _watch(places, supervisor, members, signals, alarm, ready, strict=not restarts)
                 if order != "kill":
                     supervisor.stop(hurry=lambda: switches.ordered == "kill")
             finally:
