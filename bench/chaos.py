@@ -126,7 +126,7 @@ class Chaos(Stage):
             subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE)
         )
         [launcher] = until(psutil.Process(self.process.pid).children)
-        self.callback(launcher.terminate)
+        self.callback(lambda: launcher.is_running() and launcher.terminate())
         assert self.process.stdout and self.process.stdout.readline().startswith(b"ready")
         self.disk = Path(f"/proc/{launcher.pid}/root{self.home}")
 
@@ -197,7 +197,10 @@ def run(chaos: Chaos, requests: int, kills: int) -> dict[str, Any]:
     with suppress(TimeoutError):
         until(lambda: set(chaos.asked) <= set(chaos.heard), 120)
     time.sleep(3)  # for what might come twice, and for the stores to be written out
-    return judged(chaos) | {"resume_s": resumed, "slowest_resume_s": max(map(max, resumed.values()))}
+    found = judged(chaos) | {"resume_s": resumed, "slowest_resume_s": max(map(max, resumed.values()))}
+    chaos.fill()
+    chaos.telegram.write(chaos.telegram.control, PROBER, "/kill")
+    return found | {"killed_on_a_full_disk": chaos.process.wait(60) == 0}
 
 
 def judged(chaos: Chaos) -> dict[str, Any]:

@@ -21,7 +21,7 @@ class Post:
     def __init__(self):
         self.handlers, self.sent = {}, Queue()
 
-    def on(self, kind, handle):
+    def on(self, kind, handle, give_up=None):
         self.handlers[kind] = handle
 
     def send(self, receiver, message, lane):

@@ -113,7 +113,7 @@ async def start(context: Context) -> None:
     telegram = Telegram(context, "chat_token")
     await telegram.connect(menu.COMMANDS)
     bot = ChatBot(context, telegram)
-    context.post.on(Reply, bot.replies.add)
+    context.post.on(Reply, bot.replies.add, bot.replies.give_up)
     context.post.on(Progress, bot.indicator.note)
     if url := context.boot.settings.telegram.webhook_url:
         from . import webhook  # polling does without FastAPI's memory and start-up time

@@ -25,6 +25,7 @@ CAPTION_CHARS = 512  # each may count twice towards Telegram's 1024
 MAX_PHOTO_BYTES = 10_000_000
 MAX_DOCUMENT_BYTES = 50_000_000
 REFUSED = "Telegram refused my answer. Ask for it in another form."
+BROKEN = "An answer of mine is missing here: something failed inside Pratique. Its logs say where."
 TOO_LARGE = "A file is missing here: it is over 50 MB, and Telegram lets a bot send no more."
 MIGRATIONS = [
     """CREATE TABLE sent (owner INTEGER, message_id INTEGER, label TEXT, at REAL,
@@ -79,6 +80,9 @@ class Replies:
         if reply.owner in self._owners:
             for part in parts(reply):
                 self._lanes.add(reply.owner, part.model_dump_json())
+
+    def give_up(self, reply: Reply) -> None:
+        self.add(Reply(owner=reply.owner, topic=reply.topic, text=BROKEN, label=PUBLIC))
 
     def label_of(self, message: Message) -> Label | None:
         """None, unless the bot itself sent the message."""
