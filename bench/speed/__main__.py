@@ -16,7 +16,7 @@ MEASUREMENTS = ("start", "reply", "nanobot", "tools", "load", "history")
 def _line(measurement: str, figure: Figure) -> str:
     target = f"at least {figure.least}" if figure.least else f"at most {figure.most or 0:.3g}"
     verdict = {None: "", True: f"{target}: met", False: f"{target}: MISSED"}[figure.met]
-    return f"{measurement:8}{figure.name:24}{figure.value:9.2f} {figure.unit:14}{verdict}".rstrip()
+    return f"{measurement:8}{figure.name:25}{figure.value:9.2f} {figure.unit:14}{verdict}".rstrip()
 
 
 def main() -> None:

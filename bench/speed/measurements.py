@@ -21,7 +21,9 @@ EXTRACT = "say(extract('Repeat it.', 'ok', str))"
 # One call after another: none is in a loop, where an `extract` would start ahead of its turn.
 TOOLS = {
     "keep": "expense.add({n}, 'Shop')",
-    "connector_read": "mail.search(subject='Lunch')",
+    "connector_read": "mail.search(unread=False)",  # this and the next find nothing
+    "connector_read_by_text": "mail.search(subject='Dinner')",
+    "connector_read_and_parse": "mail.search()",
     "gated_act": "mail.send('bob@b.example', 'Hi', '{n}')",
     "extract": "extract('Repeat it.', '{n}', str)",
 }
@@ -59,7 +61,7 @@ class Bench(ExitStack):
         return max(2, round(count * self._scale))
 
     @cached_property
-    def _rig(self) -> Rig:
+    def rig(self) -> Rig:
         rig = self.enter_context(Rig())
         began = time.perf_counter()
         rig.up()
@@ -68,25 +70,27 @@ class Bench(ExitStack):
 
     def start(self) -> Figures:
         def memory(when: str) -> Figures:
-            pss = self._rig.usage()[1]
+            pss = self.rig.usage()[1]
             yield Figure(f"pss_{when}", pss.total() - pss[FLOWER], "MB", most=600)
 
-        cpu = self._rig.usage()[0]
+        cpu = self.rig.usage()[0]
         yield Figure("ready", self._ready_s, "s", most=10)
         yield Figure("cpu_until_ready", cpu.total(), "s")
         yield from memory("at_start")
-        yield Figure("first_reply", self._rig.ask(), "ms")
-        yield Figure("first_extract", self._rig.ask(EXTRACT, "ok"), "ms")
+        yield Figure("first_reply", self.rig.ask(), "ms")
+        yield Figure("first_extract", self.rig.ask(EXTRACT, "ok"), "ms")
         time.sleep(3 * self._scale)
-        before = self._rig.usage()[0]
+        before = self.rig.usage()[0]
         time.sleep(seconds := self._times(15))
-        cpu, pss = self._rig.usage()
+        cpu, pss = self.rig.usage()
         yield Figure("idle_cpu", 100 * (cpu.total() - before.total()) / seconds, "% of a core", most=2)
         yield from memory("after_an_extract")
+        self.rig.ask("say(mail.search()[0].subject)", "Lunch")
+        yield from memory("after_a_mail")
         yield Figure("pss_of_flower", pss[FLOWER], "MB")
 
     def _replies(self, words: str, expected: str) -> list[float]:
-        return [self._rig.ask(words, expected) for _ in range(WARM_UP + self._times(40))][WARM_UP:]
+        return [self.rig.ask(words, expected) for _ in range(WARM_UP + self._times(40))][WARM_UP:]
 
     def reply(self) -> Figures:
         for name, words, expected in (("words", GREETING, ANSWER), ("plan", SAY, "ok")):
@@ -104,16 +108,16 @@ class Bench(ExitStack):
     def tools(self) -> Figures:
         for owner, (name, call) in zip(OWNERS[1:], TOOLS.items(), strict=False):
             plan = "".join(f"{call.format(n=n + 1)}\n" for n in range(CALLS)) + SAY
-            self._rig.ask(plan, "ok", owner)
+            self.rig.ask(plan, "ok", owner)
             extra = [
-                self._rig.ask(plan, "ok", owner) - self._rig.ask(SAY, "ok", owner)
+                self.rig.ask(plan, "ok", owner) - self.rig.ask(SAY, "ok", owner)
                 for _ in range(self._times(7))
             ]
             yield Figure(name, median(extra) / CALLS, "ms a call", most=30)
 
     def load(self) -> Figures:
         """Requests arrive on schedule, whether or not the earlier ones are answered."""
-        rig, count = self._rig, RATE * self._times(30)
+        rig, count = self.rig, RATE * self._times(30)
         rig.model.delay_s["planner"] = MODEL_S
         cpu, began, sent = rig.usage()[0], time.perf_counter(), []
         for n in range(count):

@@ -6,6 +6,8 @@ write only a `Wire`, and the receiver builds the envelope itself, from the name 
 
 import json
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 from uuid import uuid4
@@ -16,7 +18,7 @@ from kombu import Exchange, Queue
 from kombu.transport import TRANSPORT_ALIASES, redis
 from pydantic import Field, ValidationError
 
-from .messages import Data
+from .messages import Data, Receipt
 from .settings import Boot
 from .topology import EDGES, Edge
 
@@ -32,8 +34,12 @@ class Wire(Data):
     payload: str | None  # None: it is in the edge's blob folder, under the id
 
 
-def rebuild(reply: Any, **_: Any) -> tuple[bytes, str] | None:
-    """Turn BRPOP's reply into an envelope, or into nothing if the edge does not allow it."""
+Receipts = Callable[[str, Wire], object]  # takes the sender too
+
+
+def rebuild(receipts: Receipts, reply: Any, **_: Any) -> tuple[bytes, str] | None:
+    """Turn BRPOP's reply into an envelope, or into nothing if the edge does not allow it.
+    A receipt is not worth a task, so it goes straight to `receipts`."""
     if not reply:
         return None
     queue, item = reply
@@ -44,6 +50,9 @@ def rebuild(reply: Any, **_: Any) -> tuple[bytes, str] | None:
         wire = None
     if wire is None or not edge.message_type(wire.task):
         log.warning("dropped a message from %s: malformed, or not allowed on its edge", edge.sender)
+        return None
+    if wire.task == Receipt.__name__:
+        receipts(edge.sender, wire)
         return None
     envelope = {
         "body": json.dumps([[edge.sender, wire.model_dump_json()], {}, {}]),
@@ -59,9 +68,11 @@ def rebuild(reply: Any, **_: Any) -> tuple[bytes, str] | None:
 
 
 class Channel(redis.Channel):  # type: ignore[misc]
+    receipts: Receipts  # a process has one worker, which sets this before it starts
+
     def _create_client(self, asynchronous: bool = False) -> Any:
         client = super()._create_client(asynchronous)
-        client.set_response_callback("BRPOP", rebuild)
+        client.set_response_callback("BRPOP", partial(rebuild, self.receipts))
         return client
 
     def _brpop_start(self, *args: Any, **kwargs: Any) -> None:
@@ -85,6 +96,9 @@ class Events(EventDispatcher):  # type: ignore[misc]
     """Stock events carry arguments, results and exception text."""
 
     def send(self, type: str, *_: Any, **fields: Any) -> None:
+        self.on_send_buffered = None  # tasks' events wait for the next heartbeat, or until there are 24
+        if type.startswith("worker-"):
+            self.flush()
         super().send(type, **{name: value for name, value in fields.items() if name in EVENT_FIELDS})
 
 

@@ -2,6 +2,9 @@
 
 A message is written to the sender's outbox, in the transaction that caused it, and pushed until its
 receipt comes back. The receiver remembers what it has dealt with. So Redis holds nothing that matters.
+
+A power cut may undo what is not `durable` here. A message then comes once more, and is either known as done,
+or goes to a handler that may start again.
 """
 
 import asyncio
@@ -9,12 +12,10 @@ import inspect
 import logging
 import os
 import sqlite3
-import stat
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -22,6 +23,7 @@ from redis import RedisError
 from redis.asyncio import Redis
 
 from .broker import Wire
+from .foreign import read_foreign
 from .logs import RUN
 from .messages import Message, Progress, Receipt
 from .settings import Boot, Refusal
@@ -44,15 +46,6 @@ MIGRATIONS = [
 
 M = TypeVar("M", bound=Message)
 log = logging.getLogger(__name__)
-
-
-def read_foreign(path: Path, limit: int) -> bytes:
-    """Read a file that a less trusted process wrote. It could be a link to our own files, or a pipe."""
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        found = os.fstat(file.fileno())
-        if not stat.S_ISREG(found.st_mode) or found.st_size > limit:
-            raise OSError(f"not a regular file of at most {limit} bytes")
-        return file.read(found.st_size)
 
 
 @dataclass
@@ -128,7 +121,7 @@ class Post:
             for row in heads:
                 await self._push(between(self._boot.name, row["receiver"]), row["wire"])
             # On a full disk they stay due. The process must live on, or it could not obey a /kill.
-            with suppress(sqlite3.OperationalError), self._store.transaction():
+            with suppress(sqlite3.OperationalError), self._store.transaction(durable=False):
                 for row in heads:
                     due = time.time() + RESEND_S[min(row["pushes"], len(RESEND_S) - 1)]
                     self._store.run(
@@ -146,7 +139,9 @@ class Post:
     async def receive(self, sender: str, wire: Wire) -> None:
         back, key = between(self._boot.name, sender), (sender, wire.id)
         if wire.task == Receipt.__name__:
-            if self._store.run("DELETE FROM outbox WHERE receiver = ? AND id = ?", *key):
+            with self._store.transaction(durable=False):
+                sent = self._store.run("DELETE FROM outbox WHERE receiver = ? AND id = ?", *key)
+            if sent:
                 (self._boot.places.blobs(back) / wire.id).unlink(missing_ok=True)
                 self._wake.set()
         elif key not in self._active:
@@ -159,7 +154,8 @@ class Post:
 
     async def _handle(self, edge: Edge, wire: Wire) -> None:
         # The attempt is counted before the handler starts, in case the handler kills the process.
-        with self._store.transaction():
+        once = any(kind.__name__ == wire.task and it.attempts == 1 for kind, it in self._handlers.items())
+        with self._store.transaction(durable=once):
             attempts, done = self._store.all(
                 "INSERT INTO inbox VALUES (?, ?, 1, 0, ?) ON CONFLICT DO UPDATE SET attempts = attempts + 1"
                 " RETURNING attempts, done",
@@ -175,7 +171,7 @@ class Post:
         if inspect.iscoroutinefunction(handle):
             await handle(message)
             handle = None
-        with self._store.transaction():
+        with self._store.transaction(durable=once or handle is not None):
             if handle:
                 handle(message)
             self._store.run("UPDATE inbox SET done = 1 WHERE sender = ? AND id = ?", edge.sender, wire.id)

@@ -121,11 +121,14 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
         )
         sys.exit(1)
 
-    def task(sender: str, wire: str) -> None:
-        job = context.post.receive(sender, broker.Wire.model_validate_json(wire))
-        done: Future[None] = asyncio.run_coroutine_threadsafe(job, loop)
+    def receive(sender: str, wire: broker.Wire) -> bool:
+        done: Future[None] = asyncio.run_coroutine_threadsafe(context.post.receive(sender, wire), loop)
         if error := done.exception():
             log.error("a message from %s failed, and will come again", sender, exc_info=error)
+        return not error
+
+    def task(sender: str, wire: str) -> None:
+        if not receive(sender, broker.Wire.model_validate_json(wire)):
             raise RuntimeError("see the service's log") from None
 
     def ready(**_: object) -> None:
@@ -135,7 +138,8 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
 
     edges = inbound(boot.name)
     app = broker.celery(boot, edges)
-    for name in {"Receipt", *(kind.__name__ for edge in edges for kind in edge.messages)}:
+    broker.Channel.receipts = staticmethod(receive)
+    for name in {kind.__name__ for edge in edges for kind in edge.messages}:
         app.task(task, name=name, shared=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(ready, weak=False)

@@ -45,17 +45,24 @@ class Store:
             self.run("REPLACE INTO formats VALUES (?, ?)", name, len(migrations))
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, *, durable: bool = True) -> Iterator[None]:
+        """Unless `durable`, it does not wait for the disk: it survives a crash of the process, but a power
+        cut before the next durable one may undo it. Inside another, that one decides."""
         # Not a savepoint alone: if a full disk fails its release, SQLite stays in a transaction for good.
         begin, commit, undo = NESTED if self._db.in_transaction else OUTERMOST
-        self._db.execute(begin)
+        if hurried := not (durable or self._db.in_transaction):
+            self._db.execute("PRAGMA synchronous=NORMAL")
         try:
+            self._db.execute(begin)
             yield
             self._db.execute(commit)
         except BaseException:
             for statement in undo if self._db.in_transaction else ():  # a full disk may have undone it all
                 self._db.execute(statement)
             raise
+        finally:
+            if hurried:
+                self._db.execute("PRAGMA synchronous=FULL")
 
     def run(self, sql: str, *args: Any) -> int:
         """Gives the number of rows changed."""

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from ..core import metrics
 from ..core.control import spending
-from ..core.post import read_foreign
+from ..core.foreign import read_foreign
 from ..core.settings import Boot
 from ..core.topology import running
 from . import health

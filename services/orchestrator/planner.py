@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from pydantic_ai import Agent, ModelRetry, ToolOutput
+from pydantic_ai import Agent, ModelRetry, RunContext, ToolOutput
 from pydantic_ai.models import Model
 
 from ..core.models import explained
@@ -67,26 +67,31 @@ def transcript(history: list[Turn], turn: Turn, now: datetime, profile: dict[str
     return "\n\n".join(parts)
 
 
+async def run_plan(context: RunContext[Vocabulary], code: str, reason: str = "") -> Code:
+    """Run a plan. This ends your turn: you will not see the result. `reason`: its aim, in a line."""
+    try:
+        prepare(code, context.deps)
+    except PlanError as error:
+        raise ModelRetry(f"Nothing ran. {error}") from None
+    return Code(code, reason)
+
+
+PLAN: ToolOutput[Code | str] = ToolOutput(run_plan, name="run_plan")
+AGENT: Agent[Vocabulary, Code | str] = Agent(
+    name="planner", deps_type=Vocabulary, output_type=[str, PLAN], retries=RETRIES, model_settings=SETTINGS
+)
+
+
 async def ask(
     model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str]
 ) -> Code | str:
     """A plan that passed the check, or an answer in words."""
-
-    async def run_plan(code: str, reason: str = "") -> Code:
-        """Run a plan. This ends your turn: you will not see the result. `reason`: its aim, in a line."""
-        try:
-            prepare(code, vocabulary)
-        except PlanError as error:
-            raise ModelRetry(f"Nothing ran. {error}") from None
-        return Code(code, reason)
-
-    plan: ToolOutput[Code | str] = ToolOutput(run_plan, name="run_plan")
-    agent: Agent[None, Code | str] = Agent(
-        model,
-        instructions=instructions(vocabulary.tools, skills),
-        output_type=[str, plan],
-        retries=RETRIES,
-        model_settings=SETTINGS,
-    )
     with explained("I could not work out a valid plan, so I did nothing. Try putting it another way."):
-        return (await agent.run(prompt, model_settings={"extra_headers": headers})).output
+        result = await AGENT.run(
+            prompt,
+            model=model,
+            deps=vocabulary,
+            instructions=instructions(vocabulary.tools, skills),
+            model_settings={"extra_headers": headers},
+        )
+    return result.output

@@ -52,6 +52,8 @@ class Ledger:
         store.chores.append(lambda: store.run(old, KEPT_ALERTS))
         self._store, self._settings, self._switches, self._alert = store, settings, switches, alert
         self._flying = 0
+        self._sums: dict[float, int] = {}  # of the calls since a time
+        self._summed = (self._midnight(), 0)
         self._landed = asyncio.Condition()
 
     def _midnight(self) -> datetime:
@@ -62,16 +64,27 @@ class Ledger:
             float(self._store.all(f"SELECT total(micro_usd) FROM calls WHERE {where}", *args)[0][0]) / MICRO
         )
 
+    def _since(self, start: datetime) -> float:
+        """Summed once a day, or when another process has written, and then kept up by `_count`."""
+        if self._summed != (now := (self._midnight(), self._store.all("PRAGMA data_version")[0][0])):
+            self._sums, self._summed = {}, now
+        if (at := start.timestamp()) not in self._sums:
+            self._sums[at] = round(self._total("at >= ?", at) * MICRO)
+        return self._sums[at] / MICRO
+
+    def _count(self, at: float, micro: int) -> None:
+        self._sums = {start: total + micro * (at >= start) for start, total in self._sums.items()}
+
     def periods(self) -> list[tuple[str, float, float]]:
         """Each period's name, spend and cap."""
         day, budget = self._midnight(), self._settings.budget
         return [
             (
                 "daily",
-                self._total("at >= ?", day.timestamp()),
+                self._since(day),
                 self._switches.daily_usd(day.date(), budget.daily_usd),
             ),
-            ("monthly", self._total("at >= ?", day.replace(day=1).timestamp()), budget.monthly_usd),
+            ("monthly", self._since(day.replace(day=1)), budget.monthly_usd),
         ]
 
     def _overrun(self, caller: Caller, worst: float) -> tuple[str, float, float] | None:
@@ -99,6 +112,7 @@ class Ledger:
                 raise CapReached(self._trip(*overrun, worst, caller.agent))
             row = (id, time.time(), caller.agent, model, micro, caller.run, caller.owner)
             self._store.run("INSERT INTO calls VALUES (?, ?, ?, ?, ?, NULL, ?, ?)", *row)
+            self._count(row[1], micro)
             self._flying += 1
         try:
             yield id
@@ -124,12 +138,15 @@ class Ledger:
 
     def settle(self, id: str, model: str, tokens: Tokens) -> None:
         cost = math.ceil(tokens.cost(model, self._settings.prices) * MICRO)
-        self._store.run(
-            "UPDATE calls SET micro_usd = ?, tokens = ? WHERE id = ?", cost, tokens.model_dump_json(), id
-        )
+        for at, booked in self._store.all("SELECT at, micro_usd FROM calls WHERE id = ?", id):
+            with self._store.transaction(durable=False):  # if it is lost, the worst case stands
+                sql = "UPDATE calls SET micro_usd = ?, tokens = ? WHERE id = ?"
+                self._store.run(sql, cost, tokens.model_dump_json(), id)
+            self._count(at, cost - booked)
 
     def release(self, id: str) -> None:
-        self._store.run("DELETE FROM calls WHERE id = ?", id)
+        for at, booked in self._store.all("DELETE FROM calls WHERE id = ? RETURNING at, micro_usd", id):
+            self._count(at, -booked)
 
     def _once(self, topic: str, text: str) -> None:
         with self._store.transaction():

@@ -267,3 +267,20 @@ def test_what_is_stored_after_a_failed_commit_is_on_disk(tmp_path):
         with store.transaction():
             store.run("INSERT INTO notes VALUES ('kept')")
         assert [text for (text,) in other.all("SELECT text FROM notes")] == ["kept"]
+
+
+def test_the_ledgers_running_totals_follow_bookings_releases_and_another_writer(store, tmp_path):
+    with closing(Store(tmp_path / "costs.db")) as own, closing(Store(tmp_path / "costs.db")) as other:
+        book, _ = ledger(own)
+
+        async def unsettled(*, released):
+            async with book.booking(Caller("planner"), "m", Decimal("0.5")) as booking:
+                if released:
+                    book.release(booking)
+
+        spend(book, 10)
+        asyncio.run(unsettled(released=True))
+        asyncio.run(unsettled(released=False))
+        assert [spent for _, spent, _ in book.periods()] == [0.6, 0.6]
+        other.run("UPDATE calls SET at = 0 WHERE tokens IS NULL")
+        assert [spent for _, spent, _ in book.periods()] == [0.1, 0.1]

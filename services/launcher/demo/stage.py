@@ -73,6 +73,8 @@ class Stage(ExitStack):
         sockets = {
             name: socket.create_server(("127.0.0.1", 0)) for name in ("telegram", "model", "imap", "smtp")
         }
+        for listener in sockets.values():  # or each answer in two parts would wait 40 ms for an ACK
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         runners = []
         for name, app in (("telegram", self.telegram.app), ("model", self.model.app)):
             runners.append(runner := web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True))

@@ -4,7 +4,7 @@ import ast
 
 from .aliases import Aliases
 from .machine import STORES, Effects
-from .syntax import FUNCTIONS, body, bound, called_tool, changed, running
+from .syntax import FUNCTIONS, body, bound, called_tool, changed, children, running
 
 
 def _jumps(node: ast.AST) -> set[str]:
@@ -13,7 +13,7 @@ def _jumps(node: ast.AST) -> set[str]:
     if isinstance(node, ast.For | ast.While):
         inner = set().union(*map(_jumps, node.body)) - {"break", "continue"}
         return inner.union(*map(_jumps, node.orelse))
-    return set() if isinstance(node, FUNCTIONS) else set().union(*map(_jumps, ast.iter_child_nodes(node)))
+    return set() if isinstance(node, FUNCTIONS) else set().union(*map(_jumps, children(node)))
 
 
 class Analysis(Aliases):

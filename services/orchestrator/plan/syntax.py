@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from ...core.tools import TOOLS, Tool
 from .methods import CHANGING
@@ -19,11 +20,17 @@ def called_tool(node: ast.AST) -> type[Tool] | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def children(node: ast.AST) -> tuple[ast.AST, ...]:
+    """Of a node that changes no more. Each enclosing block asks again."""
+    return tuple(ast.iter_child_nodes(node))
+
+
 def running(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The nodes that run when these do: not the bodies of the functions that they define."""
     for node in nodes:
         yield node
-        yield from running([node.args] if isinstance(node, FUNCTIONS) else ast.iter_child_nodes(node))
+        yield from running([node.args] if isinstance(node, FUNCTIONS) else children(node))
 
 
 def bound(nodes: Iterable[ast.AST]) -> set[str]:
@@ -35,7 +42,7 @@ def bound(nodes: Iterable[ast.AST]) -> set[str]:
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
         elif not isinstance(node, (ast.Lambda, *COMPREHENSIONS)):
-            names |= bound(ast.iter_child_nodes(node))
+            names |= bound(children(node))
     return names
 
 
