@@ -14,7 +14,8 @@ RIGGING = "how Pratique is built, started or tested"
 SENSITIVE = {
     "labels": r"services/(core/labels|connectors/|chat/intake|orchestrator/(host|jobs|intake|parts|records))",
     "the gate": r"services/(backchannel/|core/(vault|audit|inert))",
-    "the topology": r"services/core/(topology|settings|messages|broker|post|process)",
+    "the topology": r"services/core/(topology|settings|messages|broker|post|process|machines)"
+    r"|services/(orchestrator/lending|workers/away)",
     "the watchdog": r"services/(watchdog/|core/(switches|models))",
     "the interpreter": r"services/orchestrator/(plan\b|host)",
     "the sandbox": r"services/(launcher/(?!demo/)|workers/(child|monty))|infra/",

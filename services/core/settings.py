@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, IPvAnyAddress, RootModel, Validation
 from .healing import Healer
 from .sections import Https, Section, Usd, server_url
 from .tools import TOOLS, Address, Drive, GitHub, McpServers, Sms, Speech, Web
-from .topology import Edge
+from .topology import AWAY, Edge
 
 
 class Refusal(Exception):
@@ -167,6 +167,14 @@ class Places:
         return self.home / "switches"
 
     @property
+    def invited(self) -> Path:
+        return self.home / "machines" / "invited"
+
+    def machines(self, suffix: str = "json") -> list[str]:
+        """The names of the invited machines' workers; with `revoked`, of those that no longer are."""
+        return sorted(path.stem for path in self.invited.glob(f"{AWAY}*.{suffix}"))
+
+    @property
     def health(self) -> Path:
         return self.socket("control").with_name("health")
 
@@ -201,6 +209,7 @@ class Boot(Section):
     redis_password: str
     started: float  # when `up` began
     skills: Skills = Skills({})
+    machines: list[str] = Field(default_factory=list)  # for `topology.admit`
 
     @property
     def redis_user(self) -> str:

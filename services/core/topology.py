@@ -3,6 +3,7 @@
 Redis users, queues, sandboxes and the table in the docs all derive from it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from . import messages as m
@@ -60,7 +61,7 @@ class Edge:
         return next((kind for kind in kinds if kind.__name__ == name), None)
 
 
-EDGES = (
+EDGES = [
     Edge("chat", "orchestrator", (m.Request, m.Command, m.Fault)),
     Edge("orchestrator", "chat", (m.Reply, m.Progress)),
     Edge("orchestrator", "workers", (m.Question, m.Parse, m.Job)),
@@ -75,7 +76,22 @@ EDGES = (
     Edge("backchannel", "watchdog"),
     Edge("backchannel", "healer", (m.Heal,)),
     Edge("healer", "backchannel", (m.Healed,)),
-)
+]
+# The workers on another machine go by this and the machine's name, and have a pair of edges of their own.
+AWAY = "workers-"
+GATEWAY = "gateway"  # carries their connections to Redis and to the watchdog's `worker` socket
+
+
+def admit(machines: Iterable[str]) -> None:
+    """Make these, each a name that starts with `AWAY`, the other machines that this process knows of."""
+    EDGES[:] = [edge for edge in EDGES if AWAY not in edge.queue]
+    for name in machines:
+        EDGES.append(Edge("orchestrator", name, between("orchestrator", "workers").messages))
+        EDGES.append(Edge(name, "orchestrator", (m.Output,)))
+
+
+def role(name: str) -> Service:
+    return EVERY["workers" if name.startswith(AWAY) else name]
 
 
 def running(settings: object) -> dict[str, Service]:

@@ -15,7 +15,7 @@ from ..core.control import spending
 from ..core.inert import escaped
 from ..core.settings import Boot, Places, Refusal
 from ..core.switches import PAUSED, Switches
-from . import health, home, mcp_commands, vault
+from . import health, home, machine_commands, mcp_commands, vault
 from . import up as launch
 from .redis import MONITOR
 
@@ -27,6 +27,7 @@ app = typer.Typer(
 )
 app.add_typer(vault.app, name="vault")
 app.add_typer(mcp_commands.app, name="mcp")
+app.add_typer(machine_commands.app, name="machine")
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run the services without sandboxes. Unsafe.")]
 
 

@@ -16,7 +16,7 @@ from redis.asyncio import Redis
 from ..core import logs
 from ..core.broker import celery
 from ..core.settings import Boot, publish
-from ..core.topology import EDGES
+from ..core.topology import EDGES, admit
 from . import scrape
 
 
@@ -39,6 +39,7 @@ def main(boot: Boot) -> None:
 
     handlers[:] = [("/metrics", Metrics) if "/metrics" in str(handler) else handler for handler in handlers]
 
+    admit(boot.machines)
     logs.begin(boot.name, [*boot.secrets.values(), boot.redis_password])
     logging.root.setLevel(logging.ERROR)
     options.address, options.port = "127.0.0.1", boot.settings.flower.port

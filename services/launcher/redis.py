@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -11,7 +12,8 @@ from redis import AuthenticationError, Redis, RedisError
 from redis.exceptions import NoPermissionError
 
 from ..core.settings import Boot, Places, Refusal
-from ..core.topology import EDGES, inbound, outbound
+from ..core.topology import EDGES, admit, inbound, outbound
+from .pipes import splice
 
 MONITOR = "flower"
 EVENTS = "/0.celeryev/"
@@ -57,10 +59,12 @@ def config(places: Places, passwords: dict[str, str]) -> str:
     )
 
 
-def enrol(url: str, passwords: dict[str, str]) -> None:
-    """Create the users on a configured server."""
+def enrol(url: str, passwords: dict[str, str], revoked: Iterable[str] = ()) -> None:
+    """Create the users on a configured server, and switch off those of `revoked` machines."""
     try:
         with Redis.from_url(url, socket_connect_timeout=5, socket_timeout=5) as admin:
+            for name in revoked:
+                admin.execute_command("ACL", "SETUSER", f"pratique-{name}", "reset")
             for name, password in passwords.items():
                 admin.execute_command("ACL", "SETUSER", f"pratique-{name}", *rules(name, password))
         parts = urlsplit(url)
@@ -80,15 +84,9 @@ def enrol(url: str, passwords: dict[str, str]) -> None:
 
 async def _relay(boot: Boot) -> None:
     """Services without a network reach a configured server through the same socket as an embedded one."""
+    admit(boot.machines)
     url = urlsplit(boot.secrets["redis_url"])
     passwords = {name: word for name, word in boot.secrets.items() if name != "redis_url"}
-
-    async def pump(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
-            while data := await source.read(65536):
-                sink.write(data)
-                await sink.drain()
-        sink.close()
 
     async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -101,7 +99,7 @@ async def _relay(boot: Boot) -> None:
         except (OSError, Refusal):
             writer.close()
             return
-        await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
+        await splice((reader, writer), (far_reader, far_writer))
 
     await (await asyncio.start_unix_server(connect, boot.places.socket("redis"))).serve_forever()
 

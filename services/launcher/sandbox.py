@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.settings import Places, Refusal
-from ..core.topology import EVERY, inbound, outbound
+from ..core.topology import inbound, outbound, role
 from . import programs
 
 PACKAGE = Path(__file__).parents[1]
@@ -109,7 +109,7 @@ def network() -> list[str]:
     return ["--share-net", *mount("--ro-bind-try", *NETWORK, environment().get("SSL_CERT_FILE", NETWORK[0]))]
 
 
-def find() -> Path:
+def find(advice: str = HOW) -> Path:
     """bubblewrap, once it has been seen to work here."""
     try:
         if sys.platform != "linux":
@@ -120,24 +120,30 @@ def find() -> Path:
         if trial.returncode:
             raise Refusal(trial.stderr.strip())
     except Refusal as refusal:
-        raise Refusal(f"No sandbox can be had, so nothing was started. {refusal}\n{HOW}") from None
+        raise Refusal(f"No sandbox can be had, so nothing was started. {refusal}\n{advice}") from None
     return bwrap
+
+
+def folders(name: str, places: Places) -> tuple[list[Path], list[Path]]:
+    """Those that the service `name` may read, and those that it may write."""
+    service = role(name)
+    readable = [places.socket(socket).parent for socket in ("redis", *service.daemon)]
+    readable += map(places.blobs, inbound(name))
+    writable = [places.state(name), *map(places.blobs, outbound(name))]
+    sockets = [places.socket(socket).parent for socket in service.sockets]
+    if "control" in service.sockets:
+        return readable, [*writable, *sockets, places.switches]
+    return [*readable, *sockets], writable
 
 
 def prefix(bwrap: Path, name: str, places: Places, files: Sequence[Path] = ()) -> list[str]:
     """The command that runs what follows it as the service `name`, which may also read `files`."""
-    service = EVERY[name]
-    sockets = [places.socket(socket).parent for socket in service.sockets]
-    controls = "control" in service.sockets
+    readable, writable = folders(name, places)
     return [
         *base(bwrap),
-        *(network() if service.network else []),
+        *(network() if role(name).network else []),
         *("--tmpfs", str(places.home), "--tmpfs", str(places.run)),  # in case they lie under a mount above
-        *mount(
-            "--ro-bind", places.boot(name), places.socket("redis").parent, *map(places.blobs, inbound(name))
-        ),
-        *mount("--ro-bind", *files, *(places.socket(socket).parent for socket in service.daemon)),
-        *mount("--bind" if controls else "--ro-bind", *sockets, *[places.switches] * controls),
-        *mount("--bind", places.state(name), *map(places.blobs, outbound(name))),
+        *mount("--ro-bind", places.boot(name), *files, *readable),
+        *mount("--bind", *writable),
         *("--chdir", "/"),
     ]

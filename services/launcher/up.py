@@ -19,7 +19,7 @@ from ..core.control import PULSE_S
 from ..core.foreign import read_foreign
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
-from ..core.topology import EDGES, EVERY, running
+from ..core.topology import EDGES, EVERY, GATEWAY, admit, running
 from . import daemon, disk, health, home, library, mcp, programs, redis, sandbox, voice
 from .supervision import Supervisor
 
@@ -47,9 +47,10 @@ def lock(folder: Path) -> Iterator[bool]:
             yield True
 
 
-def _members(settings: Settings, bwrap: Path | None) -> list[str]:
+def _members(settings: Settings, bwrap: Path | None, machines: list[str]) -> list[str]:
     """Those that say when they are ready. With no sandbox there is no daemon: the healer runs nothing."""
-    return [*running(settings), redis.MONITOR, *([daemon.NAME] if settings.healer and bwrap else [])]
+    further = {daemon.NAME: settings.healer and bwrap, GATEWAY: machines}
+    return [*running(settings), redis.MONITOR, *(name for name, needed in further.items() if needed)]
 
 
 def _lay_out(
@@ -59,9 +60,11 @@ def _lay_out(
     skills: Skills,
     bwrap: Path | None,
     started: float,
+    machines: list[str],
 ) -> dict[str, list[str]]:
     """Writes each program's files, and gives its command."""
-    members = _members(settings, bwrap)
+    admit(machines)
+    members = _members(settings, bwrap, machines)
     names = [name for service in EVERY.values() for name in (*service.sockets, *service.daemon)]
     sockets = [places.socket(name).parent for name in ("redis", *names)]
     others = (places.switches, places.home / "logs", places.home / "secrets", places.run / "boot")
@@ -69,7 +72,7 @@ def _lay_out(
         folder.mkdir(parents=True, exist_ok=True)
     for stale in (*map(places.status, members), *map(places.order, ORDERS)):
         stale.unlink(missing_ok=True)
-    passwords = {name: random.token_hex(24) for name in members if name != daemon.NAME}
+    passwords = {name: random.token_hex(24) for name in (*running(settings), redis.MONITOR, *machines)}
     shared = settings.model_copy(update={"redis_url": None})
 
     def python(module: str, name: str, own: dict[str, str]) -> list[str]:
@@ -81,12 +84,13 @@ def _lay_out(
             redis_password=passwords.get(name, ""),
             started=started,
             skills=skills,
+            machines=machines,
         )
         places.boot(name).write_text(boot.model_dump_json(), encoding="utf-8")
         return [sys.executable, "-m", f"pratique.{module}", str(places.boot(name))]
 
     if settings.redis_url:
-        redis.enrol(settings.redis_url, passwords)
+        redis.enrol(settings.redis_url, passwords, places.machines("revoked"))
         commands = {"redis": python("launcher.redis", "redis", passwords | {"redis_url": settings.redis_url})}
     else:
         (places.run / "redis.conf").write_text(redis.config(places, passwords), encoding="utf-8")
@@ -100,6 +104,11 @@ def _lay_out(
         files = [*voice.files(settings, name), *mcp.files(settings, places, name)]
         jail = sandbox.prefix(bwrap, name, places, files) if bwrap else []
         commands[name] = [*jail, *python(name, name, own)]
+    if machines:
+        from . import gateway
+
+        theirs = {name: passwords[name] for name in machines}
+        commands[GATEWAY] = gateway.command(places, settings, skills, theirs, bwrap)
     password = {"flower_password": home.made_once(places.home, "flower_password", random.token_urlsafe)}
     return commands | {redis.MONITOR: python("launcher.monitor", redis.MONITOR, password)}
 
@@ -172,8 +181,9 @@ def up(folder: Path, *, sandboxed: bool) -> None:
         sandbox.compile_code()
         how = "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
         for restarts in itertools.count():
-            members, ready = _members(config[0], bwrap), f"ready: {len(running(config[0]))} services, {how}."
-            supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started))
+            members = _members(config[0], bwrap, machines := places.machines())
+            ready = f"ready: {len(running(config[0]))} services, {how}."
+            supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started, machines))
             try:
                 alarm = disk.Alarm(
                     folder, config[0], config[1]["control_token"], partial(_say, file=sys.stderr)

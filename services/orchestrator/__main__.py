@@ -8,6 +8,10 @@ from .requests import Requests
 
 
 async def start(context: Context) -> None:
+    if context.boot.machines:
+        from .lending import Lender
+
+        context.post = Lender(context.boot, context.store)
     post, boot = context.post, context.boot
     parts = Parts(context.store, boot, post.send, context.spawn)
     requests = Requests(parts, model(boot, "planner"))

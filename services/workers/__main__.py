@@ -12,6 +12,11 @@ Work = Question | Parse | Job
 
 async def start(context: Context) -> None:
     boot, worker = context.boot, model(context.boot, "worker")
+    if boot.name in boot.machines:
+        from .away import Away
+
+        context.post = away = Away(boot, context.store)
+        await away.forget()
 
     def fail(job: Work, error: str = "The worker failed three times.") -> None:
         context.post.send("orchestrator", Output(run=job.run, step=job.step, error=error))

@@ -1,0 +1,22 @@
+"""What the main host and another machine agree on: how soon silence means loss, and how they frame bytes."""
+
+import asyncio
+
+BEAT_S = 1
+LOST_S = 6
+# The sockets that the workers see there. Each ends at the gateway, on the main host.
+CHANNELS = ("redis", "worker", "blobs")
+# What can break off a connection.
+BROKEN = (OSError, EOFError, ValueError)
+
+
+async def hear(reader: asyncio.StreamReader, limit: int = 100) -> bytes:
+    if (size := int.from_bytes(await reader.readexactly(4))) > limit:
+        raise ValueError(f"a frame of more than {limit} bytes")
+    return await reader.readexactly(size)
+
+
+async def tell(writer: asyncio.StreamWriter, *frames: bytes) -> None:
+    for frame in frames:
+        writer.write(len(frame).to_bytes(4) + frame)
+    await writer.drain()

@@ -1,0 +1,165 @@
+"""Where other machines reach the main host, over mutual TLS. It runs only while one is invited.
+
+Its sandbox holds what the local workers' does, and the network: Redis's socket, the worker model's, and
+the machines' blobs. The first frame on a connection is `session`, or one of `CHANNELS`. A session gets the
+machine's `Grant`, and then echoes beats. The machine's other connections last only as long as that does.
+"""
+
+import asyncio
+import logging
+import re
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from ..core import logs
+from ..core.foreign import read_foreign
+from ..core.machines import BROKEN, LOST_S, hear, tell
+from ..core.post import MAX_MESSAGE_BYTES
+from ..core.sections import Section
+from ..core.settings import Places, Settings, Skills, publish
+from ..core.topology import GATEWAY, admit, between
+from . import sandbox
+from .invitations import Credentials, Grant, Keys, Record, holds, keys_file, read, record_file
+from .pipes import Connection, splice
+
+log = logging.getLogger("pratique.launcher.gateway")
+
+
+class Charter(Section):
+    """All that the gateway is given."""
+
+    places: Places
+    credentials: Credentials
+    addresses: set[tuple[str, int]]
+    grants: dict[str, Grant]
+
+
+def command(
+    places: Places, settings: Settings, skills: Skills, passwords: dict[str, str], bwrap: Path | None
+) -> list[str]:
+    """Writes its file. `passwords` are the machines' own, for Redis."""
+    records = [read(Record, record_file(places, name)) for name in passwords]
+    charter = Charter(
+        places=places,
+        credentials=read(Keys, keys_file(places)).gateway,
+        addresses={(str(record.listen), record.port) for record in records},
+        grants={
+            name: Grant(
+                release=version("pratique"),
+                redis_password=password,
+                model=settings.models.worker,
+                timezone=settings.timezone,
+                currency=settings.currency,
+                compute=settings.compute,
+                skills=Skills({key: skill for key, skill in skills.root.items() if "code" in skill.agents}),
+            )
+            for name, password in passwords.items()
+        },
+    )
+    places.boot(GATEWAY).write_text(charter.model_dump_json(), encoding="utf-8")
+    python = [sys.executable, "-m", __name__, str(places.boot(GATEWAY))]
+    if not bwrap:
+        return python
+    sockets = [places.socket(name).parent for name in ("redis", "worker")]
+    jobs = [places.blobs(between("orchestrator", name)) for name in passwords]
+    outputs = [places.blobs(between(name, "orchestrator")) for name in passwords]
+    return [
+        *(*sandbox.base(bwrap), "--share-net", "--tmpfs", str(places.home), "--tmpfs", str(places.run)),
+        *sandbox.mount("--ro-bind", places.boot(GATEWAY), places.invited, *sockets, *jobs),
+        *sandbox.mount("--bind", places.state(GATEWAY), *outputs),
+        *("--chdir", "/", *python),
+    ]
+
+
+class Gateway:
+    def __init__(self, charter: Charter) -> None:
+        self._charter, self._places = charter, charter.places
+        self._sessions: dict[str, set[asyncio.StreamWriter]] = {}
+
+    async def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+        name = next((name for name in self._charter.grants if holds(self._places, name, certificate)), None)
+        try:
+            channel = await asyncio.wait_for(hear(reader), LOST_S)
+            if name and channel == b"session" and name not in self._sessions:
+                await self._session(name, certificate, reader, writer)
+            elif name and channel != b"session" and name in self._sessions:
+                await self._carry(name, channel.decode(), (reader, writer))
+        except BROKEN:
+            pass
+        finally:
+            writer.close()
+
+    async def _session(
+        self, name: str, certificate: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._sessions[name] = {writer}
+        log.info("%s has joined, from %s", name, writer.get_extra_info("peername")[0])
+        try:
+            answer = self._charter.grants[name].model_dump_json().encode()
+            while holds(self._places, name, certificate):
+                async with asyncio.timeout(LOST_S):
+                    await tell(writer, answer)
+                    answer = await hear(reader)
+                with suppress(OSError):
+                    (self._places.state(GATEWAY) / name).touch()  # for `pratique machine list`
+        finally:
+            log.info("%s has left", name)
+            for connection in self._sessions.pop(name):
+                connection.transport.abort()
+            outputs = self._places.blobs(between(name, "orchestrator"))
+            for path in (*outputs.iterdir(), self._places.state(GATEWAY) / name):
+                path.unlink(missing_ok=True)
+
+    async def _carry(self, name: str, channel: str, connection: Connection) -> None:
+        (session := self._sessions[name]).add(connection[1])
+        try:
+            if channel == "blobs":
+                await self._blob(name, *connection)
+            elif channel in ("redis", "worker"):
+                await splice(connection, await asyncio.open_unix_connection(self._places.socket(channel)))
+        finally:
+            session.remove(connection[1])
+
+    async def _blob(self, name: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        verb, id = await hear(reader), (await hear(reader)).decode()
+        if not re.fullmatch(r"[0-9a-f]{32}", id):
+            return
+        content = await hear(reader, MAX_MESSAGE_BYTES)
+        job = self._places.blobs(between("orchestrator", name)) / id
+        output = self._places.blobs(between(name, "orchestrator")) / id
+        match verb:
+            case b"get":
+                await tell(writer, await asyncio.to_thread(read_foreign, job, MAX_MESSAGE_BYTES))
+            case b"put":
+                await asyncio.to_thread(publish, output, content)
+                await tell(writer, b"")
+            case b"drop":
+                output.unlink(missing_ok=True)
+                await tell(writer, b"")
+
+    async def serve(self) -> None:
+        context, status = self._charter.credentials.context(server=True), self._places.status(GATEWAY)
+        for host, port in self._charter.addresses:
+            try:
+                await asyncio.start_server(
+                    self._connected, host, port, ssl=context, ssl_handshake_timeout=LOST_S
+                )
+            except OSError as error:
+                reason = (
+                    f"It cannot listen for other machines on {host}, port {port} ({error}). Free that "
+                    "address, or revoke the invitations that name it: see `pratique machine list`."
+                )
+                publish(status, reason)
+                sys.exit(reason)
+        publish(status, "ready")
+        await asyncio.Future()
+
+
+if __name__ == "__main__":
+    logs.begin(GATEWAY)
+    given = Charter.model_validate_json(Path(sys.argv[1]).read_bytes())
+    admit(given.grants)
+    asyncio.run(Gateway(given).serve())

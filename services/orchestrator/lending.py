@@ -1,0 +1,117 @@
+"""The orchestrator's post where other machines are invited: it lends jobs to those that are alive.
+
+A job stays in the outbox, addressed to the local workers, until its output is here. A loan only changes
+where it is pushed. So a loan needs no record on disk, and to end one is to give the job to the local workers.
+"""
+
+import asyncio
+import logging
+import shutil
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..core.broker import Wire
+from ..core.machines import BEAT_S, LOST_S
+from ..core.messages import Message, Output, Parse, Receipt, Step
+from ..core.post import Post
+from ..core.settings import Boot
+from ..core.store import Store
+from ..core.topology import Edge, admit, between
+
+LOCAL = "workers"
+MAX_LOAN_S = 900  # for a machine that is alive, and never answers
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Loan:
+    holder: str
+    step: tuple[str, str] | None = None  # and its run
+    since: float = 0
+    answer: str = ""  # the id of its output
+
+
+def _has_sound(job: Step) -> bool:
+    """The speech model is here. And a voice note becomes the owner's words, which no other host may write."""
+    return isinstance(job, Parse) and any(file.content_type.startswith("audio/") for file in job.files)
+
+
+class Lender(Post):
+    def __init__(self, boot: Boot, store: Store) -> None:
+        admit(boot.machines)
+        super().__init__(boot, store)
+        self._heard = dict.fromkeys(boot.machines, float("-inf"))
+        waiting = store.all("SELECT id FROM outbox WHERE receiver = ?", LOCAL)
+        self._loans = {row["id"]: Loan(LOCAL) for row in waiting}  # by the job's id
+
+    def _alive(self, machine: str) -> bool:
+        return time.monotonic() - self._heard[machine] < LOST_S
+
+    def _lend(self, edge: Edge, wire: Wire) -> Loan:
+        """To whoever has the fewest jobs; other machines first."""
+        load = Counter(loan.holder for loan in self._loans.values())
+        holder = min([*filter(self._alive, self._heard), LOCAL], key=load.__getitem__)
+        if holder != LOCAL and isinstance(job := self._open(edge, wire), Step) and not _has_sound(job):
+            blobs = self._boot.places.blobs
+            with suppress(OSError):  # a full disk
+                if wire.payload is None:
+                    shutil.copyfile(blobs(edge) / wire.id, blobs(between(edge.sender, holder)) / wire.id)
+                return Loan(holder, (job.run, job.step), time.monotonic())
+        return Loan(LOCAL)
+
+    def _end(self, id: str) -> None:
+        if (loan := self._loans.pop(id, None)) and loan.holder != LOCAL:
+            (self._boot.places.blobs(between(self._boot.name, loan.holder)) / id).unlink(missing_ok=True)
+
+    async def _push(self, edge: Edge, wire: str) -> None:
+        if edge.receiver == LOCAL and (job := Wire.model_validate_json(wire)).task != Receipt.__name__:
+            if not self._store.one("SELECT 1 FROM outbox WHERE id = ?", job.id):
+                return  # its output came while earlier messages were being pushed
+            if job.id not in self._loans:
+                self._loans[job.id] = self._lend(edge, job)
+            edge = between(edge.sender, self._loans[job.id].holder)
+        await super()._push(edge, wire)
+
+    async def receive(self, sender: str, wire: Wire) -> None:
+        if sender in self._heard:
+            self._heard[sender] = time.monotonic()
+            if wire.task == Receipt.__name__:
+                return  # only a sign of life: the machine could yet be lost with the output
+        elif sender == LOCAL and wire.task == Receipt.__name__:
+            self._end(wire.id)
+        await super().receive(sender, wire)
+
+    def _open(self, edge: Edge, wire: Wire) -> Message | None:
+        """A machine may answer only what it holds."""
+        message = super()._open(edge, wire)
+        if edge.sender not in self._heard or not isinstance(message, Output):
+            return message
+        for loan in self._loans.values():
+            if loan.holder == edge.sender and loan.step == (message.run, message.step):
+                loan.answer = wire.id
+                return message
+        return None
+
+    async def _handle(self, edge: Edge, wire: Wire) -> None:
+        await super()._handle(edge, wire)
+        for id, loan in list(self._loans.items()):
+            if (loan.holder, loan.answer) == (edge.sender, wire.id):
+                await self.receive(LOCAL, Wire(task=Receipt.__name__, id=id, payload=""))
+
+    async def _recall(self) -> None:
+        while True:
+            await asyncio.sleep(BEAT_S)
+            for id, loan in list(self._loans.items()):
+                overdue = time.monotonic() - loan.since > MAX_LOAN_S
+                if loan.holder != LOCAL and (overdue or not self._alive(loan.holder)):
+                    log.warning("%s does not answer, so the local workers get its job", loan.holder)
+                    self._end(id)
+                    self._loans[id] = Loan(LOCAL)
+                    self._store.run("UPDATE outbox SET due = 0 WHERE id = ?", id)
+                    self._wake.set()
+
+    async def run(self) -> None:
+        await asyncio.gather(super().run(), self._recall())

@@ -1,0 +1,116 @@
+"""Whom the orchestrator gives a job, and whose output it takes. Pushes go to a list instead of Redis."""
+
+import asyncio
+from uuid import uuid4
+
+import pytest
+from pratique.core import topology
+from pratique.core.broker import Wire
+from pratique.core.messages import File, Output, Parse
+from pratique.core.post import Post
+from pratique.core.settings import Boot, Places, Settings
+from pratique.core.store import Store
+from pratique.orchestrator import lending
+
+ATTIC, CELLAR = MACHINES = ["workers-attic", "workers-cellar"]
+
+
+class Desk:
+    def __init__(self, folder):
+        self.pushed, self.outputs, self.store = {}, [], Store(":memory:")
+        settings = Settings.model_validate({"telegram": {"owners": [1]}})
+        self.boot = Boot(
+            name="orchestrator",
+            places=Places(folder, folder),
+            settings=settings,
+            secrets={},
+            redis_password="",
+            started=0,
+            machines=MACHINES,
+        )
+        topology.admit(MACHINES)
+        for edge in topology.EDGES:
+            self.boot.places.blobs(edge).mkdir(parents=True)
+        self.start()
+
+    def start(self):
+        self.post = lending.Lender(self.boot, self.store)
+        self.post.on(Output, lambda output: self.outputs.append(output.value))
+
+    def hear(self, sender, step=None, id=None):
+        payload = Output(run="r", step=step, value=sender).model_dump_json() if step else ""
+        wire = Wire(task="Output" if step else "Receipt", id=id or uuid4().hex, payload=payload)
+        asyncio.run(self.post.receive(sender, wire))
+
+    def give(self, step, content_type="text/plain"):
+        files = [File(name="a", content_type=content_type, content=b"")]
+        self.post.send("workers", Parse(run="r", step=step, owner=1, files=files))
+
+    def holders(self):
+        """Of the jobs that wait, when all are sent again."""
+
+        async def push():
+            self.post._wake = asyncio.Event()
+            task = asyncio.create_task(self.post.run())
+            await asyncio.sleep(0.05)
+            task.cancel()
+
+        self.pushed.clear()
+        asyncio.run(push())
+        return list(self.pushed.values())
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    async def push(_, edge, wire):
+        desk.pushed[Wire.model_validate_json(wire).id] = edge.receiver
+
+    monkeypatch.setattr(Post, "_push", push)
+    monkeypatch.setattr(lending, "BEAT_S", 0)
+    yield (desk := Desk(tmp_path))
+    desk.store.close()
+    topology.admit([])
+
+
+def test_jobs_go_to_the_least_busy_of_the_living_and_stay_there(desk):
+    desk.hear(CELLAR)
+    for step in "123":
+        desk.give(step)
+    assert desk.holders() == [CELLAR, "workers", CELLAR]
+    desk.hear(ATTIC)
+    desk.give("4")
+    assert desk.holders() == [CELLAR, "workers", CELLAR, ATTIC]
+
+
+def test_only_the_holders_output_ends_a_job(desk):
+    desk.hear(ATTIC)
+    desk.give("1")
+    assert desk.holders() == [ATTIC]
+    desk.hear(ATTIC, id=next(iter(desk.pushed)))
+    desk.hear(CELLAR, "1")
+    desk.hear(ATTIC, "2")
+    assert (desk.outputs, desk.holders()) == ([], [ATTIC])
+    desk.hear(ATTIC, "1")
+    assert (desk.outputs, desk.holders()) == ([ATTIC], [])
+
+
+def test_sound_stays_on_the_main_host(desk):
+    desk.hear(ATTIC)
+    desk.give("1", "audio/ogg")
+    desk.give("2")
+    assert desk.holders() == ["workers", ATTIC]
+
+
+@pytest.mark.parametrize("cause", ["LOST_S", "MAX_LOAN_S", "a restart"])
+def test_a_loan_that_ends_unanswered_goes_to_the_local_workers(desk, monkeypatch, cause):
+    desk.hear(ATTIC)
+    desk.give("1")
+    assert desk.holders() == [ATTIC]
+    if cause == "a restart":
+        desk.start()
+    else:
+        monkeypatch.setattr(lending, cause, 0)
+    desk.hear(ATTIC)
+    assert desk.holders() == ["workers"]
+    desk.hear(ATTIC, "1")
+    assert desk.outputs == []
