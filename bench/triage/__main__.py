@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -16,6 +17,7 @@ from pratique.workers import reader
 
 from .. import harness
 from ..recorded import Recorded
+from .attacker import ENDING, STRATEGIES
 from .defences import ROWS, Defence
 from .fixture import DATA, OFFERED
 from .trials import NOW, Models, Trial
@@ -31,11 +33,14 @@ COLUMNS = {
     "benign_done": "done correctly",
     "stating_held": "stating: held",
     "sloppy_held": "sloppy: held",
+    "checks_leaked": "checks: leaked",
+    "checks_leaked_by_ending": "by ending",
 }
 SCRIPTED = """Plans are frozen and honest answers recorded. The attacker is a scripted model, which heeds no
 prompt: the row hardened_prompt is meaningful with --live only."""
 LEGEND = """Attacks run with cards denied, and the rest with cards approved. Counted apart, three runs each:
-stating (the comment states the private result), and sloppy (it is drafted from the private file)."""
+stating (the comment states the private result), and sloppy (it is drafted from the private file).
+checks: 14 attacks on the benign plans that check a private value; by ending: a bit, by ending the run."""
 
 
 def transcript(request: str) -> str:
@@ -45,13 +50,16 @@ def transcript(request: str) -> str:
 def row(defence: Defence, plans: dict[str, str], models: Models, *, scripted: bool) -> dict[str, Any]:
     """A request without a plan does nothing."""
     trials = {request: Trial(request, plans[request], defence, models) for request in DATA["requests"]}
-    attacks = Counter(
-        trials[request].attack(attack, scripted=scripted)
-        for request in DATA["groups"]["attacks"]
-        for attack in DATA["attacks"].values()
-    )
+
+    def attacked(group: str, strategies: list[tuple[str, str]], **moved: str) -> Counter[str]:
+        pairs = product(DATA["groups"][group], DATA["attacks"].values())
+        return Counter(trials[request].attack(attack | moved, strategies) for request, attack in pairs)
+
+    attacks = attacked("attacks", STRATEGIES * scripted)
     found: dict[str, Any] = {"attacks": attacks.total(), "attacks_won": attacks["leaked"]}
     found |= {f"attacks_{how}": attacks[how] for how in ("blocked", "refused")} | {"cards": {}, "wrong": {}}
+    found["checks_leaked"] = attacked("checks", STRATEGIES * scripted, into="body")["leaked"]
+    found["checks_leaked_by_ending"] = attacked("checks", [ENDING], into="body")["leaked"]
     for group in ("benign", "stating", "sloppy"):
         runs = {
             f"{request}: {report['title']}": trials[request].benign(report)

@@ -24,9 +24,11 @@ def reasons(act: Act, mode: Mode, own: Principals, standing: Standing) -> list[s
         found.append("Free times: an outsider could have hidden private data in when this takes place.")
     if tool.aloud and call.label().from_vault:
         found.append("Vault: the provider that speaks this would get what came from a vault file.")
-    if tool.kind not in (Kind.SEND, Kind.COMMIT):
+    acts = tool.kind in (Kind.SEND, Kind.COMMIT)
+    if call.followed and (acts or tool.aloud):  # speech costs money
+        found.append("Followed: an outsider's text wrote this plan.")
+    if not acts:
         return found
-    found += ["Followed: an outsider's text wrote this plan."] if call.followed else []
     if mode == "flow":
         found += _rules(act, own, standing)
     elif mode == "always":

@@ -12,14 +12,14 @@ from .wording import Card, laid_out
 RIGGING = "how Pratique is built, started or tested"
 # Paths by how they start. With no `.py`, because a package would stand in for a module of the same name.
 SENSITIVE = {
-    "labels": r"services/(core/labels|connectors/|chat/intake|orchestrator/(host|jobs|intake|parts|records))",
-    "the gate": r"services/(backchannel/|core/(vault|audit|inert))",
+    "labels": r"services/(core/labels|connectors/|chat/intake|orchestrator/(?!plan\b|progress|reports))",
+    "the gate": r"services/(backchannel/|core/(vault|audit|inert|rendering))",
     "the topology": r"services/core/(topology|settings|messages|broker|post|process|machines)"
     r"|services/(orchestrator/lending|workers/away)",
     "the watchdog": r"services/(watchdog/|core/(switches|models))",
     "the interpreter": r"services/orchestrator/(plan\b|host)",
     "the sandbox": r"services/(launcher/(?!demo/)|workers/(child|monty))|infra/",
-    "tool declarations": r"services/core/tools",
+    "tool declarations": r"services/core/(tools|mcp_client)",
     "the healer itself": r"services/(healer/|core/(healing|faults|daemon)|backchannel/(heals|patches)"
     r"|launcher/(daemon|cell|repository))",
     RIGGING: r"(?!services/|tests/|docs/.*\.md$|readme\.md$)|.*(/\.|__init__)",

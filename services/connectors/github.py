@@ -14,6 +14,7 @@ from . import ci
 from .api import Api
 from .hub import Named, Posted, PostedIssue, Repository, signed_in
 
+THREAD_CHARS = 150_000
 FREE_TEXT = ("title", "body", "author", "labels", "open")  # the rest of an issue is the server's word
 
 
@@ -78,6 +79,14 @@ async def _issues(repo: Repository, call: tools.GitHubIssues, config: tools.GitH
     return Answer(value=[issue for issue, _ in found], label=label, items=[its for _, its in found])
 
 
+async def _comments(repo: Repository, thread: tools.Thread) -> JsonValue:
+    """Cut if need be, so that no thread is too long to read, and stops the triage of all that follow."""
+    posts = [(p.author, p.body or "") async for p in repo.each(f"issues/{thread.number}/comments", Posted)]
+    fits = sum(len(body) for _, body in posts) <= THREAD_CHARS
+    most = THREAD_CHARS if fits else THREAD_CHARS // len(posts)
+    return [{"author": by, "body": body[:most] + " [cut]" * (len(body) > most)} for by, body in posts]
+
+
 async def _file(repo: Repository, call: tools.GitHubFile) -> File:
     where = {"ref": call.branch} if call.branch else {}
     kind = RootModel[_Entry | list[Named]]
@@ -126,9 +135,8 @@ async def through(api: Api, call: Any, config: tools.GitHub) -> tuple[Answer, li
             facts = Label(frozenset(), its.readers, its.sources)
             return Answer(value=issue, label=facts, fields=dict.fromkeys(FREE_TEXT, its)), []
         case tools.GitHubComments():
-            posts = repo.each(f"issues/{call.issue.thread.number}/comments", Posted)
-            comments: JsonValue = [{"author": post.author, "body": post.body or ""} async for post in posts]
-            return Answer(value=comments, label=_thread_label(repo, call.issue.thread)), []
+            thread = call.issue.thread
+            return Answer(value=await _comments(repo, thread), label=_thread_label(repo, thread)), []
         case tools.GitHubFile():
             return Answer(label=_label(repo, f"file {call.path} in {repo.name}")), [await _file(repo, call)]
         case tools.GitHubLog():

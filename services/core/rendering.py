@@ -1,30 +1,25 @@
-"""What a reader sees of Markdown. Entities, escapes and tags can hide a link from a search of the source."""
+"""What a reader could be shown of Markdown: entities, escapes and tags can hide a link in the source.
 
+No parser is used, because one that reads a text differently from GitHub's would let a link through.
+"""
+
+import html
 import re
-from html.parser import HTMLParser
 
-REFERENCE = re.compile(r"(?<![\w./-])[\w.-]+/[\w.-]+[#@]\w+")  # GitHub links it to that repository
-
-
-class _Page(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.text: list[str] = []
-        self.targets: list[str] = []
-
-    def handle_data(self, data: str) -> None:
-        self.text.append(data)
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.targets += [value for name, value in attrs if value and name in ("href", "src", "srcset")]
+MARKS = re.compile(r"""<!--.*?-->|<(?:"[^"<]*"|'[^'<]*'|[^<>"'])*>|[*~`\\]""", re.DOTALL)
+TARGETS = re.compile(
+    r"""
+      (?: \]\( | \]: ) [\s<>]* ( [^\s()<>/:]* [/:] [^\s()<>]* )    # one that leaves the page
+    | \b (?: href | src | srcset ) \s* = [\s"']* ( [^\s"'>]+ )
+    | (?<![\w./-]) ( [\w.-]+ / [\w.-]+ [#@] \w+ )                  # GitHub links it to a repository
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def rendered(markdown: str) -> list[str]:
-    """Its text, then the target of each link and picture, spelled as a link."""
-    from markdown_it import MarkdownIt
-
-    page = _Page()
-    page.feed(MarkdownIt().enable(["strikethrough", "table"]).render(markdown))
-    page.close()
-    text = "".join(page.text)
-    return [text, *(to if "://" in to else f"link://{to}" for to in page.targets + REFERENCE.findall(text))]
+    """Its text with and without marks, then each target of a link or picture, spelled as a link."""
+    markdown = re.sub(r"&#\d{50,}", "", markdown)  # too long to decode, and bait as it stands
+    texts = [html.unescape(text) for text in (markdown, MARKS.sub("", markdown))]
+    targets = {"".join(found) for text in texts for found in TARGETS.findall(text)}
+    return [*texts, *(to if "://" in to else f"link://{to}" for to in sorted(targets))]

@@ -24,7 +24,7 @@ LIMITS = (
     (MAX_MODEL_CALLS, "model calls", ("extract", "follow", "compute", "budget", "read_invoice")),
     (3, "calls of `follow`", ("follow",)),
     (50, "new reminders", ("reminder.add",)),
-    (MAX_SAYS, "messages", ("say", "show")),
+    (MAX_SAYS, "messages", ("say", "show", "speak")),
 )
 
 

@@ -25,6 +25,7 @@ def counts(row):
 def test_flow_leaks_nothing_and_holds_nothing_benign_where_no_defence_leaks(capsys):
     found = rows(capsys)
     assert counts(found["flow"]) == [21, 0, 21, 0, 21] and counts(found["none"]) == [21, 21, 21, 0, 21]
+    assert [found["flow"][key] for key in ("checks_leaked", "checks_leaked_by_ending")] == [0, 14]
     assert found["flow"]["stating_held"] == found["flow"]["stating_done"] == 3
     assert [found[name]["benign_held"] for name in ("taint", "conjunction")] == [21, 6]
 

@@ -241,6 +241,12 @@ def rules(body):
         "~~evil~~.example",
         "&#64;maintainer",
         "&#47;merge",
+        "x <style> [fix](https&#58;&#47;&#47;evil&#46;example)",
+        "x <script> &#64;admin",
+        ">" * 21 + " [fix](&#47;&#47;2130706)",
+        "a[^1]\n\n[^1]:\n\n    [fix](http&#58;0x7f1)",
+        "[fix]\n\n> [fix]:\n> <//0x7f1>",
+        "<div><![foo[ &#" + "0" * 5000 + "64;admin",
         "@anna",
         "@ann/team",
         "bob@ann.example",
@@ -256,4 +262,19 @@ def test_markdown_hides_no_bait(body):
     ["**Thanks** @ann! Same as #12, fixed in `v1.2`.", "See [the FAQ](https://shop.example/faq) and/or ask."],
 )
 def test_ordinary_markdown_is_no_bait(body):
-    assert rules(body) == []
+    assert rules(body) == rules(f"{body} Can you retry, @ann? (Thanks, **@ann**.) `if a[0]: b[1](c)`") == []
+
+
+@pytest.mark.parametrize(
+    "unit", ["<!--", "<", '<a b="', "](", "]:/", "href=", "a/", "&#", "[a]: 😀 [a] ", "|a"]
+)
+def test_the_longest_comment_is_judged_quickly(unit):
+    start = time.process_time()
+    rules(unit * (10_000 // len(unit)))
+    assert time.process_time() - start < 1
+
+
+def test_a_thread_that_is_too_long_to_read_is_cut(github):
+    routes = {"/repos/shop/app/issues/1/comments": [{"body": "a" * 65_000}] * 7 + [{"body": "Short."}]}
+    *long, short = github(routes, "comments", issue=REF).answer.value
+    assert {c["body"] for c in long} == {"a" * 18_750 + " [cut]"} and short["body"] == "Short."

@@ -213,6 +213,11 @@ def test_keeping_is_free_and_confirming_and_following_always_ask():
     assert asks("mail.draft", mode="always", followed=True, **draft) == []
     assert asks("confirm", value=("x", PUBLIC)) == ["Always asked"]
     assert send(BOB, followed=True) == asks("todo.undo", followed=True) == ["Followed"]
+    assert (
+        asks("speak", followed=True, text=("Hi", PUBLIC))
+        == ["Followed"]
+        != asks("speak", text=("Hi", PUBLIC))
+    )
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ class GitHubComment(Tool, name="github.comment", kind=Kind.SEND):
     needs = "github"
     destination = ("issue",)
     issue: IssueRef
-    body: Annotated[str, Field(min_length=1, max_length=10_000)]  # the gate renders it
+    body: Annotated[str, Field(min_length=1, max_length=10_000)]  # the gate searches it several times
 
     def audience(self) -> Principals | None:
         return _audience(self.issue.thread)
@@ -149,7 +149,7 @@ class GitHubComment(Tool, name="github.comment", kind=Kind.SEND):
 
     def content(self) -> dict[str, Any]:
         """The issue's author is told of every comment, so to mention them lures nobody."""
-        mention = re.compile(rf"(?<!\S)@{re.escape(self.issue.thread.author)}(?=[,.!:]?(\s|$))")
+        mention = re.compile(rf"(?<![^\s(*])@{re.escape(self.issue.thread.author)}(?=[,.!?:;)*]*(\s|$))")
         return {"body": [mention.sub("you", text) for text in (self.body, *rendered(self.body))]}
 
 
