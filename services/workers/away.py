@@ -52,12 +52,15 @@ class Away(Post):
             self._uploaded.add(sent.id)
         await super()._push(edge, wire)
 
-    async def receive(self, sender: str, wire: Wire) -> None:
-        await super().receive(sender, wire)
-        if wire.task == Receipt.__name__ and wire.id in self._uploaded:
-            self._uploaded.remove(wire.id)
-            with suppress(*BROKEN):  # the gateway clears up when this machine leaves
-                await self._blob("drop", wire.id)
+    async def _drop(self) -> None:
+        """Removes each upload once its receipt has come."""
+        while True:
+            await asyncio.sleep(BEAT_S)
+            for id in list(self._uploaded):
+                if not self._store.one("SELECT 1 FROM outbox WHERE id = ?", id):
+                    with suppress(*BROKEN):
+                        await self._blob("drop", id)
+                        self._uploaded.remove(id)
 
     async def _beat(self) -> None:
         while True:
@@ -65,4 +68,4 @@ class Away(Post):
             await asyncio.sleep(2 * BEAT_S)
 
     async def run(self) -> None:
-        await asyncio.gather(super().run(), self._beat())
+        await asyncio.gather(super().run(), self._beat(), self._drop())

@@ -99,7 +99,6 @@ def test_other_machines_do_the_work_and_one_is_lost_mid_run(tmp_path, monkeypatc
         text = 'é"' * 40_000  # in JSON, each quote takes two characters
         assert "40000" in owner.attach("long.txt", text, "say(attachments[0].text.count('é'))")
         assert [attic.jobs(), cellar.jobs()] == [1, 0]
-        until(lambda: not list(system.home.glob("blobs/*workers*/*")))
 
         async def think(seconds):
             """Until a lost machine's jobs have been given to another, which is after several resends."""
@@ -117,7 +116,7 @@ def test_other_machines_do_the_work_and_one_is_lost_mid_run(tmp_path, monkeypatc
         assert log.read_text().count("workers-attic does not answer") == 2
         asked = json.dumps(system.model.requests["reader"])
         assert sorted(asked.count(f"item {n}") for n in range(6)) == [1, 1, 1, 1, 2, 2]
-        until(lambda: gone([workers]))
+        until(lambda: gone([workers]) and not list(system.home.glob("blobs/*workers*/*")))
         todos = owner.run('say(",".join(t.text for t in todo.list()))')
         assert ",".join(f"item {n}" for n in range(6)) in todos
 
