@@ -36,8 +36,8 @@ files = [path for path in root.rglob("*.py") if "tests" not in path.relative_to(
 multiprocessing.Pool().map(functools.partial(compileall.compile_file, quiet=2), files, chunksize=100)
 """
 HOW = (
-    "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker, the container must be "
-    "allowed user namespaces. macOS has no bubblewrap. `--no-sandbox` goes on without one: every service can "
+    "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker and on macOS, use "
+    "infra/compose.yaml: see docs/docker.md. `--no-sandbox` goes on without a sandbox: every service can "
     "then read every secret and reach the network."
 )
 

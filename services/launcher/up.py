@@ -9,8 +9,9 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -25,6 +26,15 @@ from .supervision import Supervisor
 
 START_S = 120
 POLL_S = 0.1
+
+
+@dataclass(frozen=True)
+class Docker:
+    """What differs where each service has a container for its sandbox."""
+
+    run: Path
+    supervisor: type[Supervisor]
+    vet: Callable[[Settings], None]  # refuses what cannot run there
 
 
 def note(path: Path) -> str:
@@ -151,20 +161,24 @@ def _say(line: str, file: TextIO = sys.stdout) -> None:
         print(line, file=file, flush=True)
 
 
-def _read(folder: Path) -> tuple[Settings, dict[str, str], Skills]:
+def _read(folder: Path, docker: Docker | None) -> tuple[Settings, dict[str, str], Skills]:
     settings = home.settings(folder)
+    if docker:
+        docker.vet(settings)
     # These come first, so that no download comes before a complaint.
     secrets, skills = home.secrets(folder, settings), library.skills(folder)
     secrets |= mcp.secrets(settings, folder)
     return voice.prepared(mcp.prepared(settings, folder), folder), secrets, skills
 
 
-def up(folder: Path, *, sandboxed: bool) -> None:
+def up(folder: Path, *, sandboxed: bool, docker: Docker | None = None) -> bool:
+    """Gives whether a signal ended it."""
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
-    config, started = _read(folder), time.time()
-    with lock(folder) as ours, tempfile.TemporaryDirectory(prefix="pratique-", dir="/tmp") as run:
+    config, started = _read(folder, docker), time.time()
+    scratch = partial(tempfile.TemporaryDirectory, prefix="pratique-", dir="/tmp")
+    with lock(folder) as ours, nullcontext(docker.run) if docker else scratch() as run:
         if not ours:
             raise Refusal(f"Pratique is already running in {folder}. See `pratique status`.")
         fcntl.flock(os.open(run, os.O_RDONLY), fcntl.LOCK_SH)  # systemd's cleaner skips a locked folder
@@ -176,14 +190,15 @@ def up(folder: Path, *, sandboxed: bool) -> None:
         bwrap = sandbox.find() if sandboxed else None
         (folder / "run").unlink(missing_ok=True)
         (folder / "run").symlink_to(run)
-        if bwrap:
+        if bwrap or docker:
             (places.run / "sandboxed").touch()
         sandbox.compile_code()
-        how = "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
+        how = "each in a container" if docker else "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
         for restarts in itertools.count():
-            members = _members(config[0], bwrap, machines := places.machines())
+            members = _members(config[0], bwrap, machines := [] if docker else places.machines())
             ready = f"ready: {len(running(config[0]))} services, {how}."
-            supervisor = Supervisor(places, _lay_out(places, *config, bwrap, started, machines))
+            commands = _lay_out(places, *config, bwrap, started, machines)
+            supervisor = (docker.supervisor if docker else Supervisor)(places, commands)
             try:
                 alarm = disk.Alarm(
                     folder, config[0], config[1]["control_token"], partial(_say, file=sys.stderr)
@@ -198,11 +213,12 @@ def up(folder: Path, *, sandboxed: bool) -> None:
             if signals or order != "restart":
                 break
             try:
-                config = _read(folder)
+                config = _read(folder, docker)
             except Refusal as refusal:  # whoever ordered the restart may be far from the host
                 _say(f"{refusal}\nRestarting with the config as it was.", sys.stderr)
         (folder / "run").unlink()
         _say("stopped", sys.stderr)
+    return bool(signals)
 
 
 def flower(places: Places) -> str:

@@ -1,0 +1,74 @@
+import runpy
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from pratique.core.settings import Refusal, Settings
+from pratique.core.topology import SERVICES
+from pratique.launcher import containers, probe, programs, sandbox
+from pratique.launcher.demo.stage import until
+from world import ROOT, gone
+
+TEXT = (ROOT / "infra" / "compose.yaml").read_text()
+# It ignores a gentle stop, and tries to halt the process that would end it.
+STUBBORN = """
+import os, signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: print("no", flush=True))
+os.kill(os.getppid(), signal.SIGSTOP)
+print(open(sys.argv[1]).read().strip(), flush=True)
+time.sleep(60)
+"""
+
+
+def test_the_compose_file_is_current():
+    assert runpy.run_path(ROOT / "infra" / "generate.py")["text"]() == TEXT, (
+        "run: uv run python infra/generate.py"
+    )
+
+
+def test_a_container_has_what_the_topology_grants_and_no_more():
+    found, places = yaml.safe_load(TEXT)["services"], containers.PLACES
+    for its in found.values():
+        assert (its["user"], its["read_only"], its["cap_drop"]) == ("10001:10001", True, ["ALL"])
+    assert {name for name in found if found[name].get("network_mode") == "none"} == {
+        "orchestrator",
+        "workers",
+    }
+    for name in SERVICES:
+        granted = probe.granted(places, name) - {places.boot(name)} | {containers.line(name).parent}
+        roots = {"home": places.home, "sockets": places.run}
+        assert {roots[its["source"]] / its["volume"]["subpath"] for its in found[name]["volumes"]} == granted
+
+
+def test_what_no_container_can_run_is_refused():
+    def vet(**sections):
+        containers.vet(Settings.model_validate({"telegram": {"owners": [1]}} | sections))
+
+    vet(mcp={"far": {"url": "https://mcp.example.com"}})
+    with pytest.raises(Refusal, match=r"\[voice\], \[mcp.near\]"):
+        vet(voice={}, mcp={"near": {"command": ["server"]}})
+
+
+def test_a_service_that_will_not_stop_ends_with_its_line():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(path := f"{folder}/socket")
+        server.listen()
+        server.settimeout(30)
+        (service := Path(folder, "stubborn.py")).write_text(STUBBORN)
+        jail = [*sandbox.base(programs.bubblewrap()), "--as-pid-1", *sandbox.mount("--ro-bind", folder)]
+        jail += ["--ro-bind", service, sandbox.PACKAGE / "workers" / "__main__.py"]
+        command = [*jail, sys.executable, "-m", "pratique.launcher.berth", "workers", path]
+        with subprocess.Popen(command, env=sandbox.environment(), stdout=subprocess.PIPE) as container:
+            with server.accept()[0] as line:
+                line.sendall(b"its boot file\n")
+                assert container.stdout.readline() == b"its boot file\n"
+                inside = psutil.Process(container.pid).children(recursive=True)
+                line.sendall(b".")
+                assert container.stdout.readline() == b"no\n"
+                assert not gone(inside[-1:])
+            until(lambda: gone(inside), 10)
