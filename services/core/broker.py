@@ -81,6 +81,10 @@ class Channel(redis.Channel):  # type: ignore[misc]
             self._queue_cycle.rotate(first)
         super()._brpop_start(*args, **kwargs)
 
+    def close(self) -> None:
+        self._in_poll = None  # or it would wait a second for one more message, only to drop it
+        super().close()
+
     def _restore(self, *_: Any, **__: Any) -> None:
         """Put nothing back: the sender repeats a message until it has the receipt."""
 

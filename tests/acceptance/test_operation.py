@@ -4,7 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -153,6 +155,14 @@ def test_with_a_key_the_demo_is_a_free_chat_in_the_terminal(spare):
     assert process.wait(30) == 0
 
 
+def lend_bytecode(venv, *libraries):
+    """Of the largest, which take most of the time to compile. Python ignores any that does not fit."""
+    ours, [theirs] = Path(sysconfig.get_path("purelib")), venv.glob("lib/*/site-packages")
+    for folder in (folder for name in libraries for folder in (ours / name).rglob("__pycache__")):
+        if (target := theirs / folder.relative_to(ours)).parent.exists():
+            shutil.copytree(folder, target, dirs_exist_ok=True)
+
+
 @pytest.mark.skipif(not (shutil.which("uv") and shutil.which("git")), reason="uv or git is not installed")
 def test_the_demo_runs_from_a_wheel_and_from_git_and_on_the_users_own_mail(tmp_path):
     def run(*command):
@@ -171,6 +181,7 @@ def test_the_demo_runs_from_a_wheel_and_from_git_and_on_the_users_own_mail(tmp_p
     run("uv", "venv", "--python", sys.executable, venv)
 
     run("uv", "pip", "install", "--python", venv, *tmp_path.glob("*.whl"))
+    lend_bytecode(venv, "anthropic", "celery", "pydantic_ai", "pygments", "redis", "telegram", "tornado")
     assert "cellar key" in demo([venv / "bin" / "pratique"], tmp_path)
     assert list(venv.glob("lib/*/site-packages/openpyxl/__pycache__/*.pyc"))  # which only a parser imports
 
