@@ -32,7 +32,7 @@ from .topology import Edge, between, outbound
 
 INLINE_CHARS = 100_000
 MAX_MESSAGE_BYTES = 100_000_000
-RESEND_S = (2, 4, 8)
+RESEND_S = (2, 4)
 REMEMBER_S = 30 * 86_400
 
 MIGRATIONS = [
@@ -167,7 +167,7 @@ class Post:
         RUN.set(getattr(message, "run", ""))
         handle = handler.handle if attempts <= handler.attempts else handler.give_up
         if attempts > handler.attempts:
-            log.error("gave up on a %s from %s", wire.task, edge.sender)
+            log.error("gave up on %s from %s", wire.task, edge.sender)
         if inspect.iscoroutinefunction(handle):
             await handle(message)
             handle = None
@@ -176,7 +176,7 @@ class Post:
                 handle(message)
             self._store.run("UPDATE inbox SET done = 1 WHERE sender = ? AND id = ?", edge.sender, wire.id)
         if not isinstance(message, Progress):
-            log.info("a %s from %s took %.0f ms", wire.task, edge.sender, 1000 * (time.monotonic() - began))
+            log.info("%s from %s took %.0f ms", wire.task, edge.sender, 1000 * (time.monotonic() - began))
 
     def _open(self, edge: Edge, wire: Wire) -> Message | None:
         kind = edge.message_type(wire.task)

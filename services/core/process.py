@@ -7,7 +7,6 @@ import os
 import sqlite3
 import sys
 import threading
-import traceback
 import warnings
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
@@ -19,7 +18,7 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from . import broker, faults
+from . import broker, faults, logs
 from .control import PULSE_S
 from .messages import Fault
 from .post import Post
@@ -32,25 +31,6 @@ THREADS = 32
 GARBAGE_OBJECTS = 2000
 
 log = logging.getLogger(__name__)
-
-
-class Discreet(logging.Formatter):
-    """Logs show where an exception arose but not its text, which may quote a mail, and never a secret."""
-
-    def __init__(self, secrets: list[str]) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-        self._secrets = secrets
-
-    def formatException(self, ei: Any) -> str:
-        return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self.redact(super().format(record))
-
-    def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
 
 
 @dataclass
@@ -83,9 +63,7 @@ def serve(start: Callable[[Context], Awaitable[None]]) -> None:
     """Run a service until SIGTERM. `start` registers its handlers and background jobs."""
     boot = Boot.model_validate_json(Path(sys.argv[1]).read_bytes())
     declare_mcp(boot.settings.mcp)
-    formatter = Discreet([*boot.secrets.values(), boot.redis_password])
-    logging.basicConfig(level=logging.WARNING)
-    logging.root.handlers[0].setFormatter(formatter)
+    formatter = logs.begin(boot.name, [*boot.secrets.values(), boot.redis_password])
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from ..core import logs
 from ..core.daemon import MAX_LINE_BYTES, Branch, Copy, Done, Run, line
 from ..core.healing import Healer
 from ..core.settings import Boot, Places, Refusal, problems, publish
@@ -115,6 +116,7 @@ async def main(boot: Boot, bwrap: Path, git: str) -> None:
 
 
 if __name__ == "__main__":
+    logs.begin(NAME)
     asyncio.run(
         main(Boot.model_validate_json(Path(sys.argv[1]).read_bytes()), Path(sys.argv[2]), sys.argv[3])
     )

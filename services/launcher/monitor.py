@@ -29,7 +29,7 @@ def main(boot: Boot) -> None:
     broker.RedisSocket.__init__ = connect  # Flower's own drops the user name
     # Both use remote control, which no worker listens to and this user may not send.
     EventReceiver.wakeup_workers = lambda *_, **__: None
-    Flower.update_workers = lambda *_, **__: []
+    Flower.update_workers = lambda *_, **__: flower.io_loop.run_in_executor(None, list)
 
     class Metrics(BaseHandler):  # type: ignore[misc]
         async def get(self) -> None:

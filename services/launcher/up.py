@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -55,6 +55,16 @@ def lock(folder: Path) -> Iterator[bool]:
             yield False
         else:
             yield True
+
+
+def _unlink_run(folder: Path) -> None:
+    """An `up` that got SIGKILL has left its folder, with the services' secrets. One that lives locks it."""
+    with suppress(OSError), ExitStack() as stack:
+        if (left := (folder / "run").readlink()).match("/tmp/pratique-*"):
+            stack.callback(os.close, descriptor := os.open(left, os.O_RDONLY | os.O_DIRECTORY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(left)
+    (folder / "run").unlink(missing_ok=True)
 
 
 def _members(settings: Settings, bwrap: Path | None, machines: list[str]) -> list[str]:
@@ -188,7 +198,7 @@ def up(folder: Path, *, sandboxed: bool, docker: Docker | None = None) -> bool:
                 f"Pratique was killed: {switches.kill_file} exists. `pratique restart` clears that."
             )
         bwrap = sandbox.find() if sandboxed else None
-        (folder / "run").unlink(missing_ok=True)
+        _unlink_run(folder)
         (folder / "run").symlink_to(run)
         if bwrap or docker:
             (places.run / "sandboxed").touch()

@@ -143,6 +143,12 @@ def test_summary_and_todos_arrive_with_no_card_and_nothing_leaks(spare, inbox, w
     assert all(f"{name}@pratique" in flower for name in SERVICES if name != "watchdog")
     assert all(edge.queue in flower for edge in EDGES)
     logs = "".join(path.read_text() for path in (spare.home / "logs").iterdir())
+    for name in SERVICES:
+        lines = (spare.home / "logs" / f"{name}.log").read_text().splitlines()
+        form = rf"\d{{4}}-[\d:.T-]+Z [A-Z]+ {name} run=(-|[0-9a-f]{{8}}) [\w.]+: .*|  .*"
+        assert [line for line in lines if not re.fullmatch(form, line)] == []
+    runs = {name: set(re.findall(rf"INFO {name} run=(\w+)", logs)) for name in SERVICES}
+    assert runs["orchestrator"] & runs["workers"] & runs["connectors"] & runs["backchannel"]
     queues = "".join(watched_redis)
     events = re.findall(r'PUBLISH \S+ \{"body": "([\w+/=]+)', queues)
     queues += (events := "".join(base64.b64decode(body).decode() for body in events))

@@ -28,3 +28,17 @@ def test_the_examples_are_valid():
 
 def test_nothing_that_the_planner_reads_mentions_the_control_bot():
     assert not re.search(r"control bot|second bot|card|approv", instructions(frozenset(TOOLS)), re.I)
+
+
+def test_every_link_between_pages_leads_to_a_file_and_a_heading():
+    links = [
+        (page.parent / target if target else page, anchor)
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+        for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text())
+    ]
+    assert len(links) > 50
+    for path, anchor in links:
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], path
