@@ -2,6 +2,7 @@
 
 import imaplib
 import re
+import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +75,8 @@ def _session(account: Mailbox, password: str) -> Iterator[BaseMailBox]:
         else:
             box = MailBoxUnencrypted(host, url.port or 143, TIMEOUT_S)
         with box:
+            # imaplib writes a literal and its line end apart, and the second would wait 40 ms for an ACK.
+            box.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             login = box.login if (user + password).isascii() else box.login_utf8
             yield login(user, password, initial_folder=None)
     except MailboxLoginError:

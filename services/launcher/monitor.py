@@ -45,7 +45,7 @@ def main(boot: Boot) -> None:
     options.address, options.port = "127.0.0.1", boot.settings.flower.port
     options.basic_auth = [f"pratique:{boot.secrets['flower_password']}"]
     options.read_only, options.enable_events, options.max_tasks = True, False, 2000
-    flower = Flower(capp=celery(boot, list(EDGES), "redis"), options=options, **settings)
+    flower: Any = Flower(capp=celery(boot, list(EDGES), "redis"), options=options, **settings)
     try:
         status = f"ready http://127.0.0.1:{flower.start_http_server()}"
     except OSError as error:
