@@ -71,7 +71,7 @@ def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
             if label.trusted or not (audience is None or audience - {label.sole_writer}):
                 continue
             if lures := bait(value) - bait(act.request):
-                shown = listing((lure[:60] for lure in lures), 3)
+                shown = listing((" ".join(lure.split())[:60] for lure in lures), 3)  # a reason is one line
                 yield f"Bait: what an outsider shaped carries {shown}."
             elif name in enclosed and any(file.text is None for file in act.files):
                 yield "Bait: an outsider shaped a file that cannot be checked for links and account numbers."
