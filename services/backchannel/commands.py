@@ -34,6 +34,7 @@ ORDERS = {
     "shutdown": "Shutting down. Run `pratique up` on the host to start again.",
     "kill": "Killing every service. To start again, run `pratique restart` and `pratique up` on the host.",
 }
+QUOTING = ("readers", "revoke", "vault", "remove", "heal")  # outsiders may have shaped these answers
 LAST_WORD_S = 0.3  # a slow Telegram must not hold up an order
 
 
@@ -56,9 +57,7 @@ class Commands:
         except OSError as error:
             answer = f"That failed on the host: {error.strerror}."
         with suppress(TelegramError):
-            for piece, code in inert.pieces(
-                inert.escaped(answer), inert=name in ("vault", "readers", "remove", "heal")
-            ):
+            for piece, code in inert.pieces(inert.escaped(answer), inert=name in QUOTING):
                 await self._telegram.send(owner, piece, code)
 
     async def _store(self, message: Message) -> str:

@@ -53,3 +53,10 @@ def test_an_iban_that_runs_over_two_lines_gives_one_reason_and_stays_out_of_the_
     [entry], [verdict] = desk.cards.audit.entries(), desk.sent
     assert "(Destination, Bait; call " in entry
     assert len(verdict.reasons) == 2 and "DE02 1203 0000 0000 2020 51" in verdict.reasons[1]
+
+
+@pytest.mark.parametrize("command", ["/readers", "/revoke 1"])
+def test_nothing_in_the_list_of_standing_readers_can_be_tapped(desk, command):
+    sources = frozenset({"a secret", "the Drive file /kill evil.example"})
+    desk.cards.readers.grant(1, frozenset({"mail:bob@b.example"}), sources)
+    assert {"/kill", "evil.example"} <= set(desk.inert_words(command))
