@@ -16,7 +16,7 @@ from ..core.messages import Act, Answer, Cancel, File, Message, Opened, Perform,
 from ..core.settings import Boot, Refusal
 from ..core.store import Store
 from ..core.switches import PAUSED, Switches
-from ..core.tools import TOOLS, VaultRead
+from ..core.tools import TOOLS, Tool, VaultRead
 from ..core.vault import Entry, Vault
 from . import gate, readers, wording
 
@@ -30,6 +30,7 @@ MIGRATIONS = [
     "ALTER TABLE acts ADD file TEXT",
 ]
 APPROVE, DENY, ALWAYS = "Approve", "Deny", "Always"
+CHANGED = "Its tool was changed or removed while the card waited. Ask again."
 
 Outcome = Literal["allowed", "held", "approved", "denied", "expired", "cancelled"]
 
@@ -40,6 +41,14 @@ class Pending:
     act: Act
     reasons: str
     file: Entry | None  # the vault file as it was when the card was made
+
+
+def _tool(act: Act) -> Tool | None:
+    """None if it is not a valid call."""
+    try:
+        return TOOLS[act.call.tool].model_validate(act.call.args)
+    except (KeyError, ValidationError):
+        return None
 
 
 class Cards:
@@ -58,6 +67,11 @@ class Cards:
         metrics.CARDS.set_function(
             lambda: store.all("SELECT count(*) FROM acts WHERE outcome = 'held'")[0][0]
         )
+        for card in self.pending("true"):
+            if _tool(card.act) is None:  # after an upgrade, or a change to an MCP server's tools
+                with store.transaction():
+                    self._close(card, "cancelled")
+                    self.refuse(card.act, CHANGED)
 
     def vault(self, owner: int) -> Vault:
         return Vault(self._boot.places, owner, self._boot.secrets["vault_key"])
@@ -85,10 +99,8 @@ class Cards:
         self._send("orchestrator", Verdict(run=act.run, step=act.step, outcome="refused", reasons=[reason]))
 
     def _admit(self, act: Act) -> Entry | None:
-        try:
-            tool = TOOLS[act.call.tool].model_validate(act.call.args)
-        except (KeyError, ValidationError):
-            raise Refusal("It is not a valid call.") from None
+        if (tool := _tool(act)) is None:
+            raise Refusal("It is not a valid call.")
         if act.owner not in self._settings.telegram.owners:
             raise Refusal("It is not an owner's request.")
         if self._switches.paused:
@@ -145,6 +157,10 @@ class Cards:
     def shown(self, token: str, message_id: int) -> None:
         self._store.run("UPDATE acts SET message_id = ? WHERE token = ?", message_id, token)
 
+    def _close(self, card: Pending, outcome: Outcome) -> None:
+        sql = "UPDATE acts SET outcome = ?, act = NULL, reasons = NULL WHERE token = ?"
+        self._store.run(sql, outcome, card.token)
+
     def _decide(self, card: Pending, outcome: Outcome) -> None:
         act, reasons = card.act, card.reasons.splitlines()
         # The log gets the rules' names and a digest of the call, because either could quote the vault.
@@ -157,8 +173,7 @@ class Cards:
         metrics.ACTS.labels(outcome).inc()
         with self._store.transaction():
             if outcome != "held":
-                sql = "UPDATE acts SET outcome = ?, act = NULL, reasons = NULL WHERE token = ?"
-                self._store.run(sql, outcome, card.token)
+                self._close(card, outcome)
             if outcome != "cancelled":
                 self._send(
                     "orchestrator", Verdict(run=act.run, step=act.step, outcome=outcome, reasons=reasons)

@@ -8,10 +8,11 @@ import pytest
 from plans import by
 from pratique.backchannel.cards import Cards
 from pratique.backchannel.commands import Commands
-from pratique.core.labels import PUBLIC
+from pratique.core.labels import PUBLIC, UNKNOWN
 from pratique.core.messages import Act, Call
 from pratique.core.settings import Boot, Places, Settings
 from pratique.core.store import Store
+from pratique.core.tools import TOOLS
 from telegram import Chat, Message
 
 
@@ -60,3 +61,18 @@ def test_nothing_in_the_list_of_standing_readers_can_be_tapped(desk, command):
     sources = frozenset({"a secret", "the Drive file /kill evil.example"})
     desk.cards.readers.grant(1, frozenset({"mail:bob@b.example"}), sources)
     assert {"/kill", "evil.example"} <= set(desk.inert_words(command))
+
+
+@pytest.mark.parametrize("tool_now", [None, TOOLS["todo.undo"]], ids=["gone", "takes other arguments"])
+def test_a_card_whose_tool_has_changed_is_withdrawn_at_the_next_start(desk, monkeypatch, tool_now):
+    stale, sound = desk.hold("web.fetch", UNKNOWN, url="a.example"), desk.hold("confirm", UNKNOWN, value="x")
+    monkeypatch.setattr("pratique.backchannel.cards.TOOLS", tools := dict(TOOLS))
+    monkeypatch.setattr("pratique.backchannel.wording.TOOLS", tools)
+    tools.update({"web.fetch": tool_now}) if tool_now else tools.pop("web.fetch")
+    desk.start(), desk.start()
+    assert desk.cards.tap(1, stale, "Approve") == desk.cards.tap(1, stale, "Deny") == "cancelled"
+    assert desk.cards.tap(1, sound, "Approve") == "approved"
+    assert [(it.step, it.outcome) for it in desk.sent[2:]] == [
+        ("web.fetch", "refused"),
+        ("confirm", "approved"),
+    ]

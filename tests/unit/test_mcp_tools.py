@@ -14,7 +14,7 @@ from pratique.core.tools import TOOLS, McpServer, declare_mcp
 from pratique.orchestrator import records
 from pratique.orchestrator.manual import manual
 from pratique.orchestrator.plan.functions import BUILTINS
-from pratique.orchestrator.plan.program import prepare
+from pratique.orchestrator.plan.program import Vocabulary, prepare
 from pratique.orchestrator.plan.values import PlanError
 from pydantic import ValidationError
 from world import ROOT
@@ -197,3 +197,8 @@ def test_a_mistake_in_the_config_is_named(servers, complaint):
 def test_the_how_tos_config_is_valid():
     blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/connectors/mcp.md").read_text(), re.S)
     assert set(settings(**tomllib.loads("\n".join(blocks))["mcp"]).mcp) == {"notes", "tracker"}
+
+
+def test_a_run_can_still_follow_a_text_once_a_server_that_it_knew_is_gone():
+    known = Vocabulary(frozenset({"my_app.do_it", "say", "look"}))
+    assert known.for_follow().tools == known.for_routine().tools == {"say"}

@@ -32,10 +32,10 @@ class Vocabulary:
     fields: frozenset[str] = frozenset()
 
     def for_follow(self) -> "Vocabulary":
-        return Vocabulary(frozenset(name for name in self.tools if TOOLS[name].in_follow))
+        return Vocabulary(self.tools & {name for name, tool in TOOLS.items() if tool.in_follow})
 
     def for_routine(self) -> "Vocabulary":
-        return Vocabulary(frozenset(name for name in self.tools if TOOLS[name].in_routine))
+        return Vocabulary(self.tools & {name for name, tool in TOOLS.items() if tool.in_routine})
 
 
 @dataclass(frozen=True)
