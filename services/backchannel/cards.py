@@ -113,7 +113,7 @@ class Cards:
             raise Refusal(
                 f"The limit of {limit} acts an hour is reached. Wait, or raise policy.acts_per_hour."
             )
-        return self.vault(act.owner).find(str(act.call.args["name"])) if isinstance(tool, VaultRead) else None
+        return self.vault(act.owner).find(tool.name) if isinstance(tool, VaultRead) else None
 
     def pending(self, where: str, *args: object) -> list[Pending]:
         return [

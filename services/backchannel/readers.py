@@ -1,6 +1,6 @@
 """Standing readers: people whom an owner has let read certain sources without being asked again."""
 
-from ..core.labels import UNLABELLED, Principals, listing, who
+from ..core.labels import UNLABELLED, Principals, listing, mailbox, who
 from ..core.messages import Act
 from ..core.settings import Refusal
 from ..core.store import Store
@@ -56,5 +56,5 @@ class Readers:
     def revoke(self, owner: int, which: str) -> None:
         """`which` is a number from the listing, or an address."""
         sql = "DELETE FROM readers WHERE owner = ? AND (CAST(n AS TEXT) = ? OR reader = ?)"
-        if not self._store.run(sql, owner, which, f"mail:{which.lower()}"):
+        if not self._store.run(sql, owner, which, mailbox(which)):
             raise Refusal("Give a number or an address from /readers.")

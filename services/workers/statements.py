@@ -8,13 +8,13 @@ from typing import NoReturn, TypeVar
 
 from ..core.messages import File
 from ..core.settings import Refusal
+from ..core.tools import MAX_ROWS
 from . import camt, currencies, layouts, notation, tables
 from .headings import BALANCE, PENDING, TOTAL, key
 from .kinds import readable_kind
 from .layouts import Table, column
 from .tables import Row
 
-MAX_ROWS = 20_000
 MAX_OTHER_ROWS = 1000  # titles, headers and footers
 MAX_FIELD_CHARS = 1000
 MONEY = ("amount", "out", "in")

@@ -1,19 +1,18 @@
 """Values as JSON, with every label inside them, for variables that outlive a run."""
 
 import json
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import timedelta
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from ...core.labels import PUBLIC, Label
+from ...core.packing import TEXTUAL
 from .limits import ITEM_STEPS, MAX_NESTING, LimitError
 from .machine import Machine
 from .values import Box, Members, PlanError, Record, Value, type_name
 
 LABELS = TypeAdapter(list[Label])
-DATES: dict[str, type[date | time]] = {"date": date, "datetime": datetime, "time": time}
 
 
 def encode(m: Machine, value: Value) -> str:
@@ -45,7 +44,7 @@ def encode(m: Machine, value: Value) -> str:
             contents = [raw.days, raw.seconds, raw.microseconds]
         elif kind == "range":
             contents = [raw.start, raw.stop, raw.step]
-        elif kind in (*DATES, "Decimal"):
+        elif kind in TEXTUAL:
             contents = str(raw)
         elif kind not in ("NoneType", "bool", "int", "float", "str"):
             raise PlanError(f"A {kind} cannot be kept.")
@@ -79,10 +78,8 @@ def decode(m: Machine, text: str) -> Value:
             raw = tuple(map(value, raw))
         elif kind in ("timedelta", "range"):
             raw = timedelta(*raw) if kind == "timedelta" else range(*raw)
-        elif kind in DATES:
-            raw = DATES[kind].fromisoformat(raw)
-        elif kind == "Decimal":
-            raw = Decimal(raw)
+        elif kind in TEXTUAL:
+            raw = TEXTUAL[kind](raw)
         return Value(raw, labels[label])
 
     return value(root)

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from ...core.labels import PUBLIC
@@ -81,7 +82,7 @@ def ordered(m: Machine, source: Value, /, *, key: Value = NONE, reverse: Value =
     rows.sort(key=operator.itemgetter(0), reverse=truth(reverse))
     ranks = [rank for rank, _ in (reversed(rows) if truth(reverse) else rows)]
     # With NaN or sets as keys, one item's key could change the order of two others.
-    if not all(a == b or a < b for a, b in zip(ranks, ranks[1:], strict=False)):  # noqa: RUF007
+    if not all(a == b or a < b for a, b in pairwise(ranks)):
         raise PlanError("These values have no order to sort by.")
     result.raw.items.extend(item for _, item in rows)
     return result.under(reverse.shape)
