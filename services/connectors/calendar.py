@@ -71,8 +71,6 @@ class Session:
     def answer(self, call: tools.CalendarAnswer) -> None:
         series, event, etag = self._open(call.e)
         parts = edits.answer(series, event, call)
-        for part in parts:
-            edits.revise(part, self._owner)
         heading = "Accepted" if call.accept else "Declined"
         tell = self._notice(heading, call.e.title, parts, series.calendar, self._untold(parts))
         self._collection.replace(series.path, series.calendar.to_ical(), etag)
@@ -143,8 +141,7 @@ class Session:
 
 
 def carry_out(call: tools.Tool, settings: Settings, secrets: dict[str, str]) -> Answer:
-    if not settings.calendar:
-        raise Refusal("No calendar is set up. Add [calendar] to config.toml.")
+    assert settings.calendar
     with dav.opened(settings.calendar, secrets["calendar_password"]) as collection:
         session = Session(collection, settings, secrets)
         match call:

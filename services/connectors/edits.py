@@ -165,6 +165,7 @@ def answer(series: Series, event: Component, call: CalendarAnswer) -> list[Compo
         for seat in owner.seats(part):
             seat.params["PARTSTAT"] = "ACCEPTED" if call.accept else "DECLINED"
             seat.params.pop("RSVP", None)
+        revise(part, owner)
     return parts
 
 

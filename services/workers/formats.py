@@ -48,9 +48,9 @@ def failed(file: File, refusal: Refusal) -> Document:
     return {"name": tidy(file.name[:255]), "text": unreadable(cause), "whole": False, "error": cause}
 
 
-def tidy(text: str, limit: int = MAX_TEXT_CHARS) -> str:
-    cut = f"\n[cut after {limit} characters]" if len(text) > limit else ""
-    return "\n".join(text[:limit].encode(errors="replace").decode().splitlines()).strip() + cut
+def tidy(text: str) -> str:
+    cut = f"\n[cut after {MAX_TEXT_CHARS} characters]" if len(text) > MAX_TEXT_CHARS else ""
+    return "\n".join(text[:MAX_TEXT_CHARS].encode(errors="replace").decode().splitlines()).strip() + cut
 
 
 def _sheets(file: File, limit: int) -> str:

@@ -19,7 +19,7 @@ MONTHS = (
 )
 _TIME = r"(?:(?:t|,? +(?:- |at |um )?)\d\d?:\d\d.*)?"
 _PART = r"(\d{1,4}|[a-z]{3,10})(?:st|nd|rd|th|er)?"
-_GAP = r"((?: de | ?[-./,] ?| )|\.-)"
+_GAP = r"(?: de | ?[-./,] ?| |\.-)"
 _DATE = re.compile(rf"(?:[a-z]{{2,10}}\.?,? )??{_PART}{_GAP}{_PART}{_GAP}(\d{{1,4}})\.?{_TIME}")
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,' ]*\d)?(?:[.,]-{1,2}(?!\d))?")
 _GROUPED = re.compile(r"\d*|[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
@@ -59,7 +59,7 @@ def days(cell: str) -> dict[str, dt.date]:
     if compact := re.fullmatch(rf"(\d{{4}})(\d\d)(\d\d){_TIME}", text):
         found = {"any": _day(*compact.groups())}
     elif parts := _DATE.fullmatch(text):
-        a, _, b, _, c = parts.groups()
+        a, b, c = parts.groups()
         if a.isalpha():
             found = {"any": _day(c, a, b)}
         elif len(a) == 4:
