@@ -56,11 +56,8 @@ class Cards:
         store.migrate("cards", MIGRATIONS)
         store.expire("acts", REMEMBER_S, "outcome != 'held'")
         self._store, self._boot, self._settings, self._send = store, boot, boot.settings, send
-        self.readers, self.audit, self._switches = (
-            readers.Readers(store),
-            Audit(boot.places),
-            Switches(boot.places),
-        )
+        self.readers = readers.Readers(store)
+        self.audit, self._switches = Audit(boot.places), Switches(boot.places)
         # With several owners, the shared mailbox is not any one owner's.
         mail, alone = boot.settings.mail, len(boot.settings.telegram.owners) == 1
         self._own = frozenset({mailbox(mail.address)} if mail and alone else ())
@@ -105,10 +102,8 @@ class Cards:
             raise Refusal("It is not an owner's request.")
         if self._switches.paused:
             raise Refusal(PAUSED)
-        limit, sql = (
-            self._settings.policy.acts_per_hour,
-            "SELECT count(*) FROM acts WHERE owner = ? AND at > ?",
-        )
+        limit = self._settings.policy.acts_per_hour
+        sql = "SELECT count(*) FROM acts WHERE owner = ? AND at > ?"
         if self._store.all(sql, act.owner, time.time() - 3600)[0][0] >= limit:
             raise Refusal(
                 f"The limit of {limit} acts an hour is reached. Wait, or raise policy.acts_per_hour."

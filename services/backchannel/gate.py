@@ -52,9 +52,8 @@ def _rules(act: Act, own: Principals, standing: Standing) -> Iterator[str]:
         granted = {
             reader for reader, sources in standing.items() if whole.sources and whole.sources <= sources
         }
-        if not whole.readable_by(None if audience is None else audience - granted) and not _safe_release(
-            call, tool.destination, audience
-        ):
+        readable = whole.readable_by(None if audience is None else audience - granted)
+        if not readable and not _safe_release(call, tool.destination, audience):
             yield f"Secrecy: {to} cannot already read all of this."
 
         writer = destination.sole_writer

@@ -63,15 +63,11 @@ def _issue(repo: Repository, posted: PostedIssue, config: tools.GitHub) -> tuple
 
 async def _issues(repo: Repository, call: tools.GitHubIssues, config: tools.GitHub) -> Answer:
     query = {"state": "closed" if call.closed else "open", "type": "issues"}
+    query |= {"labels": call.label} if call.label else {}
     found: list[tuple[JsonValue, Label]] = []
-    async for posted in repo.each(
-        "issues", PostedIssue, **query, **{"labels": call.label} if call.label else {}
-    ):
-        # Gitea ignores a label that does not exist.
-        if not posted.pull_request and call.label.casefold() in (
-            "",
-            *(x.name.casefold() for x in posted.labels),
-        ):
+    async for posted in repo.each("issues", PostedIssue, **query):
+        names = [label.name.casefold() for label in posted.labels]  # Gitea ignores one that does not exist
+        if not posted.pull_request and call.label.casefold() in ("", *names):
             found.append(_issue(repo, posted, config))
         if len(found) == call.limit:
             break

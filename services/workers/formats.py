@@ -88,9 +88,8 @@ def document(file: File, charset: str | None = None, depth: int = 0) -> Document
         text = text_of(file, MAX_TEXT_CHARS, charset, depth)
         # Any other kind can hold what its text lacks: a link's target, a formula, a drawing.
         whole = kind_of(file) in ("text", "xml") and len(text) <= MAX_TEXT_CHARS
-        whole = whole and (
-            not (charset or charset_of(file)) or text == decoded(file.content)
-        )  # it is passed on without its charset
+        if whole and (charset or charset_of(file)):  # it is passed on without its charset
+            whole = text == decoded(file.content)
     except Refusal as refusal:
         return failed(file, refusal)
     return {"name": tidy(file.name[:255]), "text": tidy(text), "whole": whole}

@@ -37,9 +37,8 @@ def _check(code: str) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "id", "") in ("eval", "exec"):
             raise Failed(f"There is no import, eval or exec. These are already defined: {', '.join(NAMES)}.")
-    if not (tree.body and isinstance(tree.body[-1], ast.Expr)) or ast.unparse(tree.body[-1]).startswith(
-        "print("
-    ):
+    last = tree.body[-1] if tree.body else None
+    if not isinstance(last, ast.Expr) or ast.unparse(last).startswith("print("):
         raise Failed("The last line must be an expression that gives the result.")
 
 

@@ -66,12 +66,11 @@ def _csv(text: str) -> Iterator[Row]:
 
 
 def _cell(value: object) -> str:
+    """A float gets the 15 digits that Excel shows."""
     if isinstance(value, dt.datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return Number(
-            value if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}"
-        )  # Excel's 15 digits
+        return Number(value if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}")
     return "" if value is None else str(value)
 
 

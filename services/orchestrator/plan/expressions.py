@@ -188,11 +188,8 @@ class Expressions:
         return run
 
     def _BinOp(self, node: ast.BinOp) -> Expression:
-        op, left, right = (
-            operators.BINARY[type(node.op)],
-            self.expression(node.left),
-            self.expression(node.right),
-        )
+        op = operators.BINARY[type(node.op)]
+        left, right = self.expression(node.left), self.expression(node.right)
         return lambda s: operators.binary(s.m, op, left(s), right(s))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Expression:

@@ -59,10 +59,8 @@ def may_be_in_place(node: ast.AugAssign) -> bool:
 def changed(node: ast.AST) -> ast.expr | None:
     """The expression whose box this node changes."""
     match node:
-        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in CHANGING and not called_tool(
-            node
-        ):
-            return receiver
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in CHANGING:
+            return None if called_tool(node) else receiver
         case ast.Subscript(value=receiver, ctx=ast.Store()):
             return receiver
         case ast.AugAssign() if may_be_in_place(node):
