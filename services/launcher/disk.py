@@ -1,6 +1,7 @@
 """Says when the disk is full. The launcher does it, because a service may be unable to run just then."""
 
 import shutil
+import ssl
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,7 +38,7 @@ class Alarm:
             threading.Thread(target=self._tell, args=[text], daemon=True).start()
 
     def _tell(self, text: str) -> None:
-        with httpx.Client(timeout=10) as client:
+        with httpx.Client(timeout=10, verify=ssl.create_default_context(), trust_env=False) as client:
             for owner in self._owners:
                 with suppress(httpx.HTTPError):
                     client.post(self._url, data={"chat_id": owner, "text": text})

@@ -74,7 +74,7 @@ def _python(hidden: Sequence[Path]) -> list[str]:
     parts = [prefix / name for prefix in sorted(prefixes) for name in ("bin", "lib", "pyvenv.cfg")]
     outside = [part for part in parts if not _under(part, SYSTEM) or _under(part, hidden)]
     packages = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-    return [*mount("--ro-bind-try", *outside, *packages, PACKAGE)]
+    return mount("--ro-bind-try", *outside, *packages, PACKAGE)
 
 
 def compile_code() -> None:

@@ -64,9 +64,7 @@ def attach(parts: Parts, run: Run, output: Output) -> None:
         parts.tell(run, f"🎤 {heard['text']}")
         run.turn.words = f"{run.turn.words}\n{heard['text']}".strip()
     pairs = [pair for pair in pairs if pair[0].origin != VOICE]
-    if unread := [
-        (enclosure, read) for enclosure, read in pairs if "error" in read
-    ]:  # they can still be sent on
+    if unread := [pair for pair in pairs if "error" in pair[1]]:  # they can still be sent on
         lines = (f"I could not read {read['name']}: {read['error'].rstrip('.')}." for _, read in unread)
         parts.tell(run, "\n".join(lines), join(enclosure.label for enclosure, _ in unread))
     run.state, run.enclosed = "queued", [enclosure for enclosure, _ in pairs]

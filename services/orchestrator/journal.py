@@ -1,5 +1,6 @@
 """Runs and their steps. A waiting run is only these rows: it resumes by replaying its plan against them."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 from uuid import uuid4
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 from ..core.labels import PUBLIC, Label
 from ..core.messages import NOTHING, Answer, Call, Origin
 from ..core.store import Store
+from ..core.tools import TOOLS, Tool
 from .conversations import Turn
 from .plan.program import Vocabulary
 
@@ -60,6 +62,10 @@ class Step(BaseModel):
     files: list[str] = Field(default_factory=list)  # the ids of those that it was given
     outcome: str = ""  # the gate's
     reasons: list[str] = Field(default_factory=list)
+
+    def is_a(self, test: Callable[[type[Tool]], bool]) -> bool:
+        """False for an MCP tool that is gone by now."""
+        return self.tool in TOOLS and test(TOOLS[self.tool])
 
     def emptied(self) -> "Step":
         """What `/why` needs of it, and no content."""

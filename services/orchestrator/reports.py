@@ -3,7 +3,6 @@
 from collections import Counter
 
 from ..core.labels import Label, join, listing, who
-from ..core.tools import TOOLS
 from .journal import Run, Step
 
 DECISIONS = {
@@ -52,7 +51,7 @@ def why(run: Run, steps: list[Step]) -> str:
         lines.append(f"• the decision to call it: {_origin(act.control)}")
         if step.tool == "follow":
             lines.append(f"Its plan:\n{step.answer.value if step.answer else 'none'}")
-        elif step.outcome or not TOOLS[step.tool].gated():
+        elif step.outcome or step.is_a(lambda tool: not tool.gated()):
             lines += [DECISIONS[step.outcome], *step.reasons]
         lines += [step.error] if step.error and step.outcome in ("", "allowed", "approved") else []
         parts.append("\n".join(lines))

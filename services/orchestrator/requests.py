@@ -133,10 +133,8 @@ class Requests:
         RUN.set(run.id)
         conversation = self._conversations.current(run.owner)
         conversation.base = run.base = conversation.base | run.base
-        run.conversation, run.vocabulary = (
-            conversation.id,
-            conversation.vocabulary(self._parts.tools, run.turn),
-        )
+        run.conversation = conversation.id
+        run.vocabulary = conversation.vocabulary(self._parts.tools, run.turn)
         answer: planner.Code | str | Refusal = "Got it. What shall I do with it?"
         if run.turn.words:
             now = run.now.astimezone(self._settings.timezone)
@@ -161,10 +159,8 @@ class Requests:
         run.turn.code, run.turn.defines, run.turn.fields = answer.text, plan.defines, plan.fields
         run.reason = answer.reason
         wanted = plan.mentions | ({CHOICES} if "pick" in plan.tools else set())
-        run.state, run.variables = (
-            "running",
-            self._conversations.values(conversation.id, wanted) | run.variables,
-        )
+        run.state = "running"
+        run.variables = self._conversations.values(conversation.id, wanted) | run.variables
         # Until the run leaves new values, a later plan must not take the old ones for them.
         stale = plan.defines | ({"said"} if "say" in plan.tools else set())
         stale |= {CHOICES} if "show" in plan.tools else set()

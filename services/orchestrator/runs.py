@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..core import messages, tools
-from ..core.labels import PUBLIC, join
+from ..core.labels import PUBLIC, join, listing
 from ..core.messages import NOTHING, Answer, Cancel, Output, Result, Verdict
 from ..core.settings import Refusal
 from . import jobs, reports
@@ -55,6 +55,8 @@ class Runs:
         m.may_look_ahead = not settled
         execution = None
         try:
+            if gone := [name for name in run.vocabulary.tools - tools.TOOLS.keys() if name in run.turn.code]:
+                raise PlanError(f"{listing(gone)} is no longer set up.")
             plan = prepare(run.turn.code, run.vocabulary)
             execution = Execution(plan, m, {k: v for k, v in run.variables.items() if k in plan.mentions})
             execution.run()
@@ -104,13 +106,13 @@ class Runs:
         self._journal.record(run, step)
         if run.state == "running":
             self.advance(run)
-        elif step.act and tools.TOOLS[step.tool].kind is not tools.Kind.READ and error is None:
+        elif step.act and not step.is_a(lambda tool: tool.kind is tools.Kind.READ) and error is None:
             self._parts.tell(run, f"Too late to stop: {step.title} was done.", step.act.label())
 
     def on_result(self, result: Result) -> None:
         sender = "backchannel" if isinstance(result, messages.Opened) else "connectors"
         match self._find(result):
-            case run, step if step.expects == sender and step.act and tools.TOOLS[step.tool].aloud:
+            case run, step if step.expects == sender and step.act and step.is_a(lambda tool: tool.aloud):
                 if result.files and run.state == "running":
                     self._parts.tell(run, "", step.act.label(), files=result.files)
                 self.settle(run, step, result.answer, result.error)
@@ -156,5 +158,5 @@ class Runs:
             self.settle(run, step, None, " ".join(step.reasons) if step.outcome == "refused" else "")
         elif step.tool == tools.Confirm.id:
             self.settle(run, step, NOTHING)
-        elif tools.TOOLS[step.tool].service == "orchestrator":
+        elif step.is_a(lambda tool: tool.service == "orchestrator"):
             self._attempt(run, step, lambda: self._parts.keep(run, act))

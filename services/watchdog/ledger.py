@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from uuid import uuid4
 
 from ..core.settings import Refusal, Settings
@@ -183,7 +184,7 @@ class Ledger:
         starts = [self._midnight() + timedelta(days=n) for n in range(-29, 2)]
         return {
             f"{start:%Y-%m-%d}": self._total("at >= ? AND at < ?", start.timestamp(), end.timestamp())
-            for start, end in zip(starts, starts[1:], strict=False)  # noqa: RUF007
+            for start, end in pairwise(starts)
         }
 
     def summary(self) -> str:

@@ -36,7 +36,6 @@ class Proxy:
             },
             connector=aiohttp.TCPConnector(limit=0),  # a queue here would send calls after a pause
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_S, connect=15),
-            trust_env=True,
         )
 
     def app(self, caller: str) -> web.Application:

@@ -104,9 +104,8 @@ def test_nothing_outlives_a_killed_launcher(spare):
     spare.process.kill()
     until(lambda: gone(processes), 30)
     assert "not running" in spare.cli("status").stderr and run.exists()
-    spare.config["models"]["planner"] = "no-such-model"  # so that it ends by itself
-    spare.configure()
-    assert "No price" in spare.cli("up").stderr and not run.exists()
+    spare.up()
+    assert not run.exists()
 
 
 def test_without_a_sandbox_it_refuses_and_says_how_to_get_one(spare, tmp_path):

@@ -3,6 +3,7 @@
 from outside.drive import GOOGLE
 from pratique.chat.menu import help_text
 from pratique.core.settings import Settings
+from pratique.launcher import home
 
 
 def test_a_search_needs_no_card_and_no_fetch_reaches_this_host(owner, system):
@@ -49,7 +50,7 @@ def test_speech_comes_as_a_voice_message_that_names_its_source_or_else_as_a_file
 
 
 def test_help_names_only_what_is_configured(system):
-    settings = Settings.model_validate(system.config)
+    settings = home.settings(system.home)
     bare = help_text(Settings(telegram=settings.telegram))
     for name in ("Web", "Drive", "Text messages", "Voice replies"):
         assert name in help_text(settings) and name not in bare

@@ -2,20 +2,27 @@
 
 import re
 import tomllib
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from mcp_server import TEXT, takes
 from plans import SECRET, by, execute
 from pratique.backchannel import wording
 from pratique.core.labels import PUBLIC, UNKNOWN, Label
-from pratique.core.messages import Act, Answer
-from pratique.core.settings import Settings
+from pratique.core.messages import Act, Answer, Command, Result, Verdict
+from pratique.core.settings import Boot, Places, Settings
+from pratique.core.store import Store
 from pratique.core.tools import TOOLS, McpServer, declare_mcp
 from pratique.orchestrator import records
+from pratique.orchestrator.conversations import Turn
+from pratique.orchestrator.journal import Run
 from pratique.orchestrator.manual import manual
+from pratique.orchestrator.parts import Parts
 from pratique.orchestrator.plan.functions import BUILTINS
 from pratique.orchestrator.plan.program import Vocabulary, prepare
 from pratique.orchestrator.plan.values import PlanError
+from pratique.orchestrator.requests import Requests
 from pydantic import ValidationError
 from world import ROOT
 
@@ -202,3 +209,24 @@ def test_the_how_tos_config_is_valid():
 def test_a_run_can_still_follow_a_text_once_a_server_that_it_knew_is_gone():
     known = Vocabulary(frozenset({"my_app.do_it", "say", "look"}))
     assert known.for_follow().tools == known.for_routine().tools == {"say"}
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_run_ends_with_the_cause_if_its_tool_went_while_it_waited(stopped, tmp_path):
+    declare(takes())
+    sent, blank = [], {"name": "", "secrets": {}, "redis_password": "", "started": 0}
+    boot = Boot(places=Places(tmp_path, tmp_path), settings=settings(), **blank)
+    with closing(Store(":memory:")) as store:
+        parts = Parts(store, boot, lambda _, message, __: sent.append(message), lambda job: job.close())
+        requests, known = Requests(parts, None), Vocabulary(frozenset({"my_app.do_it"}))
+        turn, runs = Turn(words="", code="my_app.do_it()"), requests.runs
+        waiting = Run(owner=1, state="running", turn=turn, now=datetime.now(UTC), vocabulary=known)
+        parts.journal.save(waiting)
+        runs.advance(waiting)
+        [step] = parts.journal.steps(waiting)
+        del TOOLS["my_app.do_it"]
+        requests.on_command(Command(owner=1, name="stop" if stopped else "why"))
+        runs.on_verdict(Verdict(run=waiting.id, step=step.key, outcome="allowed", reasons=[]))
+        runs.on_result(Result(run=waiting.id, step=step.key, answer=Answer(value={"text": "", "data": None})))
+        assert ("Too late to stop" if stopped else "my_app.do_it is no longer set up") in sent[-1].text
+        assert parts.journal.active(1) == []
