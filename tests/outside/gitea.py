@@ -77,6 +77,9 @@ def serving(system):
         config.write_text(CONFIG.format(name, port=port))
         command = [program, "--config", config]
         how = {"env": {"HOME": name, "PATH": os.environ["PATH"], "USER": "git"}, "stdout": subprocess.DEVNULL}
+        user = ["--username", LOGIN[0], "--password", LOGIN[1], "--email", "shop@example.com"]
+        for words in (["migrate"], ["admin", "user", "create", *user]):  # before the server has the database
+            subprocess.run([*command, *words], check=True, **how)
         with (
             subprocess.Popen([*command, "web"], **how) as process,
             httpx.Client(
@@ -85,8 +88,6 @@ def serving(system):
         ):
             try:
                 until(lambda: listening(port))
-                user = ["--username", LOGIN[0], "--password", LOGIN[1], "--email", "shop@example.com"]
-                subprocess.run([*command, "admin", "user", "create", *user], check=True, **how)
                 server = Gitea(client)
                 system.config["github"] = {"api_url": server.url}
                 system.secrets["PRATIQUE_GITHUB_TOKEN"] = server.token
