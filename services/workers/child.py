@@ -20,8 +20,7 @@ FAILED = "it is malformed, or takes too much time or memory"
 
 _children = multiprocessing.get_context("forkserver")
 # Parsers are imported inside the functions that use them, so that the service itself never loads one.
-# Nearly every child needs these.
-_children.set_forkserver_preload([__name__, f"{__package__}.formats", "bs4.dammit", "inscriptis"])
+_children.set_forkserver_preload([__name__, f"{__package__}.warm"])
 _slots = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
 
 
@@ -47,8 +46,7 @@ def _run(seconds: float, *args: object) -> Any:
         except (EOFError, OSError, ValueError):
             return {}
         finally:
-            child.kill()
-            child.join()
+            child.kill()  # the forkserver reaps it
 
 
 async def isolated(
