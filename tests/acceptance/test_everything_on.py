@@ -1,7 +1,8 @@
-"""With mail, calendar, voice and an operator's skill. The speech model is real; the planner is scripted."""
+"""With every built-in connector, voice and an operator's skill. The speech model is real; the planner is scripted."""
 
 import json
 
+import outside
 import pytest
 import speech
 from pratique.launcher.demo.anthropic import Words
@@ -20,6 +21,7 @@ def system(dav, tmp_path_factory):
         (folder / "prices.md").write_text("An hour costs 80.")
         system.config["voice"] = {"model": str(speech.model())}
         dav.serve(system)
+        outside.serve_all(system, but=["mcp"])  # an operator's tools can take any room
         system.up()
         yield system
 

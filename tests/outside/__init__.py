@@ -5,8 +5,9 @@ import pkgutil
 from importlib import import_module
 
 
-def serve_all(system):
+def serve_all(system, but=()):
     return {
         found.name: system.enter_context(import_module(f"{__name__}.{found.name}").serving(system))
         for found in pkgutil.iter_modules(__path__)
+        if found.name not in but
     }
