@@ -6,7 +6,6 @@ import logging
 import time
 
 from telegram import Message, Update
-from telegram.ext.filters import StatusUpdate
 
 from ..core.bots import Telegram, command, is_own
 from ..core.labels import PUBLIC
@@ -41,6 +40,15 @@ def _first_request(messages: list[Message]) -> list[Message]:
     return messages
 
 
+def _is_notice(message: Message) -> bool:
+    """Of a new topic or a pin, say."""
+    if message.text or message.effective_attachment:
+        return False
+    from telegram.ext.filters import StatusUpdate  # it brings a web server, which would take 7 MB
+
+    return bool(StatusUpdate.ALL.check_update(Update(0, message)))
+
+
 def _gap_s(last: Message) -> float:
     """How long to wait for more of the same request."""
     if not is_own(last):
@@ -60,7 +68,7 @@ class ChatBot:
         with self._store.transaction():
             for update in updates:
                 message = update.message
-                if message is None or StatusUpdate.ALL.check_update(update):  # an edit, a new topic, a pin
+                if message is None or _is_notice(message):  # None: an edit
                     continue
                 if not self._telegram.from_owner(message):
                     log.warning("ignored a message in chat %d: not an owner's private chat", message.chat.id)

@@ -8,7 +8,7 @@ PULSE_S = 2  # between a service's signs of life
 
 
 class Health(BaseModel):
-    """What the launcher sees. It leaves this in a file every few seconds."""
+    """What the launcher sees. It looks every few seconds, and leaves any change in a file."""
 
     down: list[str] = Field(default_factory=list)
     queues: dict[str, int] = Field(default_factory=dict)

@@ -128,7 +128,8 @@ class Post:
                         "UPDATE outbox SET pushes = pushes + 1, due = ? WHERE id = ?", due, row["id"]
                     )
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), 1)
+                async with asyncio.timeout(1 if self._store.one("SELECT 1 FROM outbox LIMIT 1") else None):
+                    await self._wake.wait()
 
     async def _push(self, edge: Edge, wire: str) -> None:
         try:

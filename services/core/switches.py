@@ -29,6 +29,7 @@ class Switches:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._folder, self.kill_file = places.switches, places.home / ".kill"
+        self._orders = {self.kill_file: "kill"} | {places.order(name): name for name in ORDERS}
 
     def _read(self, name: str) -> str:
         with suppress(FileNotFoundError):
@@ -57,9 +58,7 @@ class Switches:
     @property
     def ordered(self) -> str | None:
         """The gravest order that waits."""
-        if self.kill_file.exists():
-            return "kill"
-        return next((name for name in ORDERS if self._places.order(name).exists()), None)
+        return next((name for path, name in self._orders.items() if path.exists()), None)
 
     def trip(self, reason: str) -> None:
         self._write("tripped", reason)

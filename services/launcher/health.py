@@ -30,6 +30,10 @@ def look(places: Places) -> Health:
             socket_timeout=0.2,  # the launcher must be quick to notice an order
             retry=Retry(NoBackoff(), 0),
         ) as redis:
-            return Health(down=down, queues={f"{e.sender}→{e.receiver}": redis.llen(e.queue) for e in EDGES})
+            lengths = redis.pipeline(transaction=False)
+            for edge in EDGES:
+                lengths.llen(edge.queue)
+            names = (f"{edge.sender}→{edge.receiver}" for edge in EDGES)
+            return Health(down=down, queues=dict(zip(names, lengths.execute(), strict=True)))
     except RedisError:
         return Health(down=[*down, "redis"])

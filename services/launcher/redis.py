@@ -54,7 +54,7 @@ def config(places: Places, passwords: dict[str, str]) -> str:
     return (
         f'port 0\nunixsocket "{places.socket("redis")}"\nunixsocketperm 700\nsave ""\nappendonly no\n'
         f'dir "{places.run}"\nmaxmemory 256mb\nmaxmemory-policy allkeys-random\n'
-        "lazyfree-lazy-eviction no\nproto-max-bulk-len 1mb\nloglevel warning\n"
+        "lazyfree-lazy-eviction no\nproto-max-bulk-len 1mb\nloglevel warning\nhz 2\n"
         f"user default off\n{users}"
     )
 

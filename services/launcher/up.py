@@ -144,8 +144,8 @@ def _watch(
 ) -> str:
     """Gives the order that ended the wait. Unless `strict`, a service that cannot start may keep trying."""
     deadline, announced = time.monotonic() + START_S, False
-    next_look = 0.0
-    while not (order := "shutdown" if signals else Switches(places).ordered):
+    next_look, published, switches = 0.0, None, Switches(places)
+    while not (order := "shutdown" if signals else switches.ordered):
         if not supervisor.alive:
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
         states = {} if announced else {name: note(places.status(name)) for name in members}
@@ -161,7 +161,9 @@ def _watch(
             next_look = time.monotonic() + PULSE_S
             alarm.check()
             with suppress(OSError):
-                publish(places.health, health.look(places).model_dump_json())
+                if (found := health.look(places)) != published:  # an idle disk may sleep
+                    publish(places.health, found.model_dump_json())
+                    published = found
         time.sleep(POLL_S)
     return order
 
