@@ -218,6 +218,8 @@ def interview(folder: Path, urls: dict[str, str], *, pair: bool) -> None:
             draft.set(section, api_url=url)
     print(f"Setting up Pratique in {folder}. Enter takes the answer in [brackets].")
     try:
+        if any(urls.values()):  # or a second run would send the saved secrets to the default servers
+            draft.save()
         chat, control = _accounts(draft)
         print("\n3 of 5: you")
         owner = pairing.pair(chat) if pair or not draft.owners else draft.owners[0]

@@ -103,6 +103,16 @@ def test_answers_that_end_early_are_kept(spare, again):
     assert home.settings(spare.home).timezone.key == "UTC"
 
 
+def test_the_servers_that_were_named_are_saved_with_the_first_token(spare, monkeypatch):
+    for name in spare.secrets:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"{spare.telegram.chat.token}\n"))
+    urls = {section: spare.config[section]["api_url"] for section in ("telegram", "models")}
+    with pytest.raises(Refusal, match="goes on from there"):
+        interview.interview(spare.home, urls, pair=False)
+    assert home.config(spare.home) == {section: {"api_url": url} for section, url in urls.items()}
+
+
 def test_a_wrong_secret_in_the_environment_is_named(spare, again):
     spare.secrets["PRATIQUE_CONTROL_TOKEN"] = spare.telegram.chat.token
     with pytest.raises(Refusal, match=r"PRATIQUE_CONTROL_TOKEN.*same token"):
