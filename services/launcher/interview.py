@@ -145,10 +145,12 @@ def _limits(draft: Draft) -> None:
         draft.set("", timezone=zones[answer.lower()])
 
     def cap(answer: str) -> None:
-        try:
-            draft.set("budget", daily_usd=float(answer.strip("$ ")))
-        except (ValueError, Refusal):
-            raise Refusal("Give a number of dollars, such as 5 or 7.50.") from None
+        with suppress(ValueError, Refusal):
+            if (
+                usd := float(answer.strip("$ "))
+            ) > 0:  # whoever types 0 means no cap, and would get no answer
+                return draft.set("budget", daily_usd=usd)
+        raise Refusal("Give a number of dollars above 0, such as 5 or 7.50.")
 
     local = "UTC"
     with suppress(LookupError, ValueError, OSError):

@@ -23,7 +23,7 @@ def test_a_newcomer_who_mistypes_everything_once_ends_with_a_working_set_up(spar
     (spare.home / "config.toml").write_text(models)
     imap, smtp = (f"{kind}://127.0.0.1:{spare.ports[kind]}" for kind in ("imap", "smtp"))
     answers = ["what?", "1001:wrong", f" {chat.token} ", chat.token, control.token, "sk-wrong", KEY]
-    answers += ["Berlin", "europe/berlin", "nan", "$7.50"]
+    answers += ["Berlin", "europe/berlin", "nan", "0", "$7.50"]
     answers += ["y", "me", "me@example.com", user, imap, f"smtp://127.0.0.1:{free_port()}", MAIL_PASSWORD]
     answers += ["", "", "", "", smtp, ""]
     control.faults["sendMessage"] = [failure(403, "Forbidden: bot can't initiate conversation with a user")]
