@@ -29,11 +29,12 @@ def _meant(word: str, choices: Iterable[str]) -> str:
 
 
 def no_zone(word: str) -> str:
-    zones = sorted(available_timezones())
-    cities = {zone.rpartition("/")[2]: zone for zone in zones if "/" in zone}
+    # Only places: the nearest name to CEST, UTC+2 or GMT+2 is that of a zone hours away.
+    zones = sorted(zone for zone in available_timezones() if "/" in zone and not zone.startswith("Etc/"))
+    cities = {zone.rpartition("/")[2]: zone for zone in zones}
     city = _nearest(word.rpartition("/")[2], cities, 0.8)
     hint = f" Did you mean {cities[city]}?" if city else _meant(word, zones)
-    return f"{word!r} is not a time zone.{hint or ' One looks like Europe/Berlin.'}"
+    return f"{word!r} is not a time zone.{hint or ' Name a city in yours, as in Europe/Berlin, or UTC.'}"
 
 
 def _keys(kind: Any, above: Key = ()) -> Iterator[Key]:

@@ -35,6 +35,11 @@ def test_a_mistake_is_named_with_what_was_meant(tmp_path, config, named, meant):
     assert named in text and meant in text
 
 
+@pytest.mark.parametrize("zone", ["CEST", "PST", "UTC+2", "GMT+2"])
+def test_no_other_zone_is_suggested_for_an_abbreviation(tmp_path, zone):
+    assert "Name a city" in complaint(tmp_path, f"timezone = '{zone}'\n{OWNERS}")
+
+
 def test_a_mistyped_key_is_not_also_called_missing(tmp_path):
     text = complaint(tmp_path, "[telegram]\nowner = [1]")
     assert "telegram.owners?" in text and "missing" not in text
