@@ -51,7 +51,7 @@ def config(home: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise Refusal(f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except (tomllib.TOMLDecodeError, OSError, RecursionError) as error:
-        raise Refusal(f"{path} cannot be read: {error}") from None
+        raise Refusal(f"{path} cannot be read: {mistakes.in_syntax(error)}") from None
 
 
 def validated(home: Path, config: dict[str, Any]) -> Settings:

@@ -16,6 +16,10 @@ Key = tuple[str, ...]
 ANY = "NAME"  # stands for a name of the owner's choice, as in [mcp.NAME]
 MAX_MISTAKES = 10
 SECRET = re.compile(r"(token|password|key|secret|credentials)$")
+SHAPES = {
+    ("currency",): "three capitals, such as EUR or USD",
+    ("sms", "account"): "the account SID, which is AC and 32 more characters",
+}
 
 
 def _nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -74,7 +78,7 @@ def _intended(key: Key) -> list[Key]:
 def _unknown(key: Key, value: Any) -> str:
     name, options = ".".join(key), _intended(key)
     if isinstance(value, str) and SECRET.search(key[-1]):
-        return f"{name}: a secret does not go in the config. `pratique init` puts it in secrets/."
+        return f"{name}: a secret does not go in the config, but in a file in secrets/. See docs/setup.md."
     start = (
         f"[{name}]: there is no such section."
         if isinstance(value, dict)
@@ -98,9 +102,22 @@ def _worded(key: Key, error: ErrorDetails) -> str:
         return f"{name}: {no_zone(str(value))}"
     if error["type"] == "literal_error":
         return f"{name}: {text}." + _meant(str(value), re.findall(r"'(\w+)'", text))
+    if error["type"] == "string_type":
+        return f"{name}: it is text, so put it in quotes."
+    if error["type"] == "string_pattern_mismatch" and key in SHAPES:
+        return f"{name}: it must be {SHAPES[key]}."
     if error["type"] == "model_type":
         return f"{name}: it is a section, so write [{name}] on a line of its own."
     return f"{name}: {text}".removeprefix(": ")
+
+
+def in_syntax(error: Exception) -> str:
+    """The parser's words, and what usually lies behind them."""
+    if "twice" in str(error) or "overwrite" in str(error):
+        return f"{error}. Each section and key may appear once: change the one that is there."
+    if "Invalid value" in str(error):
+        return f'{error}. Text goes in straight quotes, "like this".'
+    return str(error)
 
 
 def in_config(error: ValidationError) -> list[str]:

@@ -27,6 +27,11 @@ def complaint(folder, config):
         (OWNERS + "[policy]\nmode = 'alway'", "policy.mode", "Did you mean always?"),
         (OWNERS + "[models]\nworker = 'claude-sonet-5-5'", "models.worker", "claude-sonnet-5-5?"),
         ("voice = true\n" + OWNERS, "voice", "write [voice]"),
+        (OWNERS + "[telegram]", "line 3", "may appear once"),
+        ("timezone = “UTC”\n" + OWNERS, "line 1", "straight quotes"),
+        ("currency = 'usd'\n" + OWNERS, "currency", "EUR or USD"),
+        (OWNERS + "[sms]\nsender = +15005550006", "sms.sender", "put it in quotes"),
+        (OWNERS + "[sms]\naccount = 'me'", "sms.account", "account SID"),
         ("[telegram]", "telegram.owners is missing", "pratique init"),
     ],
 )
