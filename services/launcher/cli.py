@@ -13,7 +13,7 @@ from ..core import topology
 from ..core.audit import Audit
 from ..core.control import spending
 from ..core.inert import escaped
-from ..core.settings import Boot, Places, Refusal
+from ..core.settings import Boot, Places, Refusal, Settings
 from ..core.switches import PAUSED, Switches
 from . import health, home, machine_commands, mcp_commands, vault
 from . import up as launch
@@ -44,9 +44,18 @@ def _is_running(places: Places) -> bool:
         return not free
 
 
+def _in_use(places: Places) -> Settings:
+    """Those of the running Pratique. Until it has written them, it takes no order but a kill."""
+    try:
+        return Boot.model_validate_json(places.boot(MONITOR).read_bytes()).settings
+    except FileNotFoundError:
+        raise Refusal("Pratique is still starting. Try again once `up` says `ready`.") from None
+
+
 def _running() -> Places:
     if not _is_running(places := home.places()):
         raise Refusal(f"Pratique is not running in {places.home}. Start it with `pratique up`.")
+    _in_use(places)
     return places
 
 
@@ -120,7 +129,7 @@ def demo(
 def status() -> None:
     """Say what is running."""
     found = health.look(places := _running())
-    for name in topology.running(Boot.model_validate_json(places.boot(MONITOR).read_bytes()).settings):
+    for name in topology.running(_in_use(places)):
         note = escaped(launch.note(places.status(name))) or "starting"
         print(f"{name}: {'not answering' if note == 'ready' and name in found.down else note}")
     safe = (places.run / "sandboxed").exists()
@@ -153,7 +162,8 @@ def audit() -> None:
 def _order(places: Places, name: str) -> bool:
     """Gives whether anything was running."""
     if (running := _is_running(places)) and name != "pause":
-        Switches(places).order(name)
+        with suppress(FileNotFoundError):  # it is still starting, and will find the kill file
+            Switches(places).order(name)
     with suppress(OSError):
         Audit(places).add("host", f"command {name}")
     return running
@@ -170,7 +180,10 @@ def pause() -> None:
 @app.command()
 def restart(cap: Annotated[str, typer.Argument(help="A new cap for today, in dollars.")] = "") -> None:
     """Clear a pause, a tripped cap or a kill, and restart every service with the config as it is now."""
-    Switches(places := home.places()).resume(cap, home.settings(places.home))
+    settings = home.settings((places := home.places()).home)
+    if _is_running(places):
+        _in_use(places)
+    Switches(places).resume(cap, settings)
     print("Restarting." if _order(places, "restart") else "Cleared. Start it with `pratique up`.")
 
 
@@ -185,3 +198,4 @@ def kill() -> None:
     """Stop at once, and refuse to start until `restart`."""
     _order(places := home.places(), "kill")
     Switches(places).kill_file.touch()
+    print("Killed. It will not start until `pratique restart`.")
