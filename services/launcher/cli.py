@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +19,8 @@ from ..core.switches import PAUSED, Switches
 from . import health, home, machine_commands, mcp_commands, vault
 from . import up as launch
 from .redis import MONITOR
+
+STOP_S = 30
 
 app = typer.Typer(
     help="A Telegram assistant that a stranger's text cannot turn against you. Its state: $PRATIQUE_HOME.",
@@ -189,8 +192,14 @@ def restart(cap: Annotated[str, typer.Argument(help="A new cap for today, in dol
 
 @app.command()
 def shutdown() -> None:
-    """Stop, letting work in hand finish."""
-    _order(_running(), "shutdown")
+    """Stop, letting work in hand finish. Returns once it has stopped."""
+    _order(places := _running(), "shutdown")
+    deadline = time.monotonic() + STOP_S
+    while _is_running(places):
+        if time.monotonic() > deadline:
+            raise Refusal(f"Pratique still runs after {STOP_S} seconds. `pratique kill` stops it at once.")
+        time.sleep(launch.POLL_S)
+    print("Stopped.")
 
 
 @app.command()

@@ -1,10 +1,12 @@
 """The host's commands, against a lock that stands in for `up`."""
 
+import threading
 from contextlib import ExitStack
 
 import pytest
-from pratique.core.settings import Refusal
-from pratique.launcher import cli, up
+from pratique.core.settings import Boot, Refusal
+from pratique.launcher import cli, home, up
+from pratique.launcher.redis import MONITOR
 
 CONFIG = "[telegram]\nowners = [1]\n"
 
@@ -19,6 +21,16 @@ def starting(tmp_path, monkeypatch):
         yield stack
 
 
+@pytest.fixture
+def running(starting):
+    settings = home.settings((places := home.places()).home)
+    boot = Boot(name=MONITOR, places=places, settings=settings, secrets={}, redis_password="", started=0)
+    for path in (places.boot(MONITOR), places.order("restart")):
+        path.parent.mkdir(parents=True)
+    places.boot(MONITOR).write_text(boot.model_dump_json())
+    return starting
+
+
 @pytest.mark.parametrize("command", [cli.status, cli.spend, cli.restart, cli.shutdown])
 def test_a_command_during_the_start_says_so(starting, command):
     with pytest.raises(Refusal, match="still starting"):
@@ -28,3 +40,16 @@ def test_a_command_during_the_start_says_so(starting, command):
 def test_a_kill_during_the_start_holds(starting, tmp_path):
     cli.kill()
     assert (tmp_path / ".kill").exists()
+
+
+def test_shutdown_returns_once_it_has_stopped(running, tmp_path):
+    threading.Timer(0.2, running.close).start()
+    cli.shutdown()
+    with up.lock(tmp_path) as free:
+        assert free and home.places().order("shutdown").exists()
+
+
+def test_shutdown_does_not_wait_for_ever(running, monkeypatch):
+    monkeypatch.setattr(cli, "STOP_S", 0)
+    with pytest.raises(Refusal, match="pratique kill"):
+        cli.shutdown()
