@@ -184,10 +184,15 @@ def pause() -> None:
 def restart(cap: Annotated[str, typer.Argument(help="A new cap for today, in dollars.")] = "") -> None:
     """Clear a pause, a tripped cap or a kill, and restart every service with the config as it is now."""
     settings = home.settings((places := home.places()).home)
-    if _is_running(places):
-        _in_use(places)
+    new = home.needed(settings) - home.needed(_in_use(places)) if _is_running(places) else set()
     Switches(places).resume(cap, settings)
     print("Restarting." if _order(places, "restart") else "Cleared. Start it with `pratique up`.")
+    for name in sorted(new):  # only a warning, since the environment of `up` is not ours
+        if not (path := places.home / "secrets" / name).exists():
+            print(
+                f"But {path} is missing, so the old config stays, unless `up` was started with "
+                f"{home.variable(name)} set. Write that file, and restart again."
+            )
 
 
 @app.command()

@@ -53,3 +53,14 @@ def test_shutdown_does_not_wait_for_ever(running, monkeypatch):
     monkeypatch.setattr(cli, "STOP_S", 0)
     with pytest.raises(Refusal, match="pratique kill"):
         cli.shutdown()
+
+
+def test_restart_names_the_secrets_that_new_sections_lack(running, tmp_path, capsys):
+    (tmp_path / "config.toml").write_text(CONFIG + "[github]\n[mcp.a]\nurl = 'https://a'\ntoken = true")
+    cli.restart()
+    said = capsys.readouterr().out
+    assert "secrets/github_token is missing" in said and "secrets/mcp_a_token is missing" in said
+    for name in ("github_token", "mcp_a_token"):
+        home.made_once(tmp_path, name, lambda: "x")
+    cli.restart()
+    assert capsys.readouterr().out == "Restarting.\n"
