@@ -147,7 +147,9 @@ def spend() -> None:
     report = asyncio.run(spending(_running()))
     if not report.days:
         raise Refusal(report.summary)
-    print(report.summary, escaped(report.breakdown), "\nBy day:", sep="\n")
+    print(report.summary)
+    if any(report.days.values()):
+        print(escaped(report.breakdown), "\nBy day:", sep="\n")
     for day, usd in report.days.items():
         if usd:
             print(f"{day} ${usd:7.2f} {'█' * round(40 * usd / max(report.days.values()))}")
