@@ -147,9 +147,8 @@ def spend() -> None:
     report = asyncio.run(spending(_running()))
     if not report.days:
         raise Refusal(report.summary)
-    print(report.summary)
-    if any(report.days.values()):
-        print(escaped(report.breakdown), "\nBy day:", sep="\n")
+    heading = "\nBy day:" * any(report.days.values())
+    print(*filter(None, (report.summary, escaped(report.breakdown), heading)), sep="\n")
     for day, usd in report.days.items():
         if usd:
             print(f"{day} ${usd:7.2f} {'█' * round(40 * usd / max(report.days.values()))}")

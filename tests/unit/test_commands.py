@@ -4,6 +4,7 @@ import threading
 from contextlib import ExitStack
 
 import pytest
+from pratique.core.control import Report
 from pratique.core.settings import Boot, Refusal
 from pratique.launcher import cli, home, up
 from pratique.launcher.redis import MONITOR
@@ -64,3 +65,12 @@ def test_restart_names_the_secrets_that_new_sections_lack(running, tmp_path, cap
         home.made_once(tmp_path, name, lambda: "x")
     cli.restart()
     assert capsys.readouterr().out == "Restarting.\n"
+
+
+def test_spend_prints_no_empty_table(running, monkeypatch, capsys):
+    async def spending(_):
+        return Report(summary="$0.00", breakdown="", days={"2026-01-01": 0})
+
+    monkeypatch.setattr(cli, "spending", spending)
+    cli.spend()
+    assert capsys.readouterr().out == "$0.00\n"
