@@ -4,6 +4,7 @@ import asyncio
 
 BEAT_S = 1
 LOST_S = 6
+PIECE_BYTES = 65536
 # The sockets that the workers see there. Each ends at the gateway, on the main host.
 CHANNELS = ("redis", "worker", "blobs")
 # What can break off a connection.
@@ -17,6 +18,9 @@ async def hear(reader: asyncio.StreamReader, limit: int = 100) -> bytes:
 
 
 async def tell(writer: asyncio.StreamWriter, *frames: bytes) -> None:
+    """In pieces: TLS would take a whole blob at once, and hold it for a peer that does not read."""
     for frame in frames:
-        writer.write(len(frame).to_bytes(4) + frame)
-    await writer.drain()
+        whole = len(frame).to_bytes(4) + frame
+        for start in range(0, len(whole), PIECE_BYTES):
+            writer.write(whole[start : start + PIECE_BYTES])
+            await writer.drain()

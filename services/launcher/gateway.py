@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..core import logs
 from ..core.foreign import read_foreign
-from ..core.machines import BROKEN, LOST_S, hear, tell
+from ..core.machines import BEAT_S, BROKEN, LOST_S, hear, tell
 from ..core.post import MAX_MESSAGE_BYTES
 from ..core.sections import Section
 from ..core.settings import Places, Settings, Skills, publish
@@ -23,6 +23,10 @@ from ..core.topology import GATEWAY, admit, between
 from . import sandbox
 from .invitations import Credentials, Grant, Keys, Record, holds, keys_file, read, record_file
 from .pipes import Connection, splice
+
+MAX_UPLOADED_BYTES = 5 * MAX_MESSAGE_BYTES  # of one machine's outputs at a time
+LEAST_UPLOAD_BYTES = 1_000_000  # what a smaller one counts as, so that their number is bounded too
+TRANSFER_S = 900
 
 log = logging.getLogger("pratique.launcher.gateway")
 
@@ -77,6 +81,20 @@ class Gateway:
     def __init__(self, charter: Charter) -> None:
         self._charter, self._places = charter, charter.places
         self._sessions: dict[str, set[asyncio.StreamWriter]] = {}
+        self._turns = {name: asyncio.Lock() for name in charter.grants}  # so each has one blob in memory
+
+    def _outputs(self, name: str) -> Path:
+        return self._places.blobs(between(name, "orchestrator"))
+
+    def _clear(self, name: str) -> None:
+        for path in (*self._outputs(name).glob("*"), self._places.state(GATEWAY) / name):
+            path.unlink(missing_ok=True)
+
+    async def _guard(self, name: str, certificate: bytes, writer: asyncio.StreamWriter) -> None:
+        """By our clock: a revoked machine could hold back its next beat."""
+        while holds(self._places, name, certificate):
+            await asyncio.sleep(BEAT_S / 2)
+        writer.transport.abort()
 
     async def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
@@ -97,9 +115,10 @@ class Gateway:
     ) -> None:
         self._sessions[name] = {writer}
         log.info("%s has joined, from %s", name, writer.get_extra_info("peername")[0])
+        guard = asyncio.create_task(self._guard(name, certificate, writer))
         try:
             answer = self._charter.grants[name].model_dump_json().encode()
-            while holds(self._places, name, certificate):
+            while True:
                 async with asyncio.timeout(LOST_S):
                     await tell(writer, answer)
                     answer = await hear(reader)
@@ -107,17 +126,18 @@ class Gateway:
                     (self._places.state(GATEWAY) / name).touch()  # for `pratique machine list`
         finally:
             log.info("%s has left", name)
+            guard.cancel()
             for connection in self._sessions.pop(name):
                 connection.transport.abort()
-            outputs = self._places.blobs(between(name, "orchestrator"))
-            for path in (*outputs.iterdir(), self._places.state(GATEWAY) / name):
-                path.unlink(missing_ok=True)
+            async with self._turns[name]:  # after an upload that is being written
+                self._clear(name)
 
     async def _carry(self, name: str, channel: str, connection: Connection) -> None:
         (session := self._sessions[name]).add(connection[1])
         try:
             if channel == "blobs":
-                await self._blob(name, *connection)
+                async with self._turns[name], asyncio.timeout(TRANSFER_S):
+                    await self._blob(name, *connection)
             elif channel in ("redis", "worker"):
                 await splice(connection, await asyncio.open_unix_connection(self._places.socket(channel)))
         finally:
@@ -129,11 +149,15 @@ class Gateway:
             return
         content = await hear(reader, MAX_MESSAGE_BYTES)
         job = self._places.blobs(between("orchestrator", name)) / id
-        output = self._places.blobs(between(name, "orchestrator")) / id
+        output = self._outputs(name) / id
         match verb:
             case b"get":
                 await tell(writer, await asyncio.to_thread(read_foreign, job, MAX_MESSAGE_BYTES))
             case b"put":
+                others = (path.stat().st_size for path in output.parent.iterdir() if path != output)
+                held = sum(max(size, LEAST_UPLOAD_BYTES) for size in (*others, len(content)))
+                if held > MAX_UPLOADED_BYTES:
+                    return  # it tries again, and by then has dropped some
                 await asyncio.to_thread(publish, output, content)
                 await tell(writer, b"")
             case b"drop":
@@ -142,6 +166,8 @@ class Gateway:
 
     async def serve(self) -> None:
         context, status = self._charter.credentials.context(server=True), self._places.status(GATEWAY)
+        for name in self._charter.grants:
+            self._clear(name)  # a gateway ends by SIGKILL
         for host, port in self._charter.addresses:
             try:
                 await asyncio.start_server(

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import socket
 import time
 from contextlib import suppress
@@ -43,6 +44,24 @@ def _bindable(address: str) -> str:
     return str(where[0])
 
 
+def _vet_port(places: Places, address: str, port: int) -> None:
+    """With a gateway that cannot listen, the next `up` would stop."""
+    from .invitations import Record, read
+
+    for path in places.invited.glob(f"{AWAY}*"):  # for a revoked one too, our gateway may still have it
+        with suppress(Refusal):
+            if read(Record, path).port == port:
+                return
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            trial.bind((address, port))
+    except OSError as error:
+        raise Refusal(
+            f"Port {port} of {address} cannot be used ({error.strerror}). Give another --port."
+        ) from None
+
+
 def _apply(places: Places, what: str) -> None:
     with suppress(OSError):
         Audit(places).add("host", f"command machine {what}")
@@ -79,6 +98,7 @@ def invite(
             raise Refusal(
                 f"Port {port} is taken on {other.listen}. Give that as --listen, or another --port."
             )
+    _vet_port(places, str(bound), port)
     try:
         places.invited.mkdir(parents=True, exist_ok=True)
         if not keys_file(places).exists():
@@ -105,9 +125,9 @@ def revoke(name: Name) -> None:
     if not (record := record_file(places, _service(name))).exists():
         raise Refusal(f"{name} is not invited. See `pratique machine list`.")
     record.replace(record.with_suffix(".revoked"))
-    for blob in places.home.glob("blobs/*/*"):
-        if record.stem in blob.parent.name.split("."):
-            blob.unlink(missing_ok=True)
+    for folder in places.home.glob("blobs/*"):  # whole, or more could come until the restart
+        if record.stem in folder.name.split("."):
+            shutil.rmtree(folder, ignore_errors=True)
     print(f"{name} is cut off.")
     _apply(places, f"revoke {name}")
 

@@ -7,7 +7,6 @@ import asyncio
 import signal
 import ssl
 import sys
-import tempfile
 import time
 from contextlib import AsyncExitStack, closing, suppress
 from functools import partial
@@ -21,6 +20,7 @@ from ..core.topology import AWAY, admit, inbound, outbound
 from . import sandbox
 from .invitations import MAIN_HOST, Grant, Invitation, read
 from .pipes import Connection, splice
+from .scratch import scratch
 from .up import note
 
 MAX_GRANT_BYTES = 50_000_000
@@ -106,7 +106,7 @@ class Outpost:
         self, grant: Grant, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> NoReturn:
         async with AsyncExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pratique-", dir="/tmp")))
+            folder = stack.enter_context(scratch(Path("/tmp")))
             _lay_out(places := Places(folder / "home", folder / "run"), self._name, grant)
             for channel in CHANNELS:
                 server = await asyncio.start_unix_server(
@@ -133,7 +133,7 @@ class Outpost:
             reader, writer = await self._dial("session")
         except ssl.SSLError:
             return f"What answers at {where} is not the host that made this invitation."
-        except OSError:
+        except BROKEN:
             return f"Nothing answers at {where}. Is Pratique up there, and the port open?"
         with closing(writer):
             try:

@@ -1,6 +1,8 @@
 """The gateway in its sandbox, with sockets of the test's own in place of Redis's and the watchdog's."""
 
+import asyncio
 import json
+import os
 import socket
 import socketserver
 import ssl
@@ -13,12 +15,14 @@ from pathlib import Path
 
 import pytest
 from pratique.core import topology
+from pratique.core.machines import LOST_S
 from pratique.core.post import MAX_MESSAGE_BYTES
 from pratique.core.settings import Places, Refusal, Settings, Skills
 from pratique.launcher import authority, gateway, programs, redis, sandbox
 from pratique.launcher import machine_commands as commands
 from pratique.launcher.demo.stage import until
 from pratique.launcher.invitations import MAIN_HOST, Credentials, Invitation, Keys, keys_file, read
+from pratique.launcher.outpost import Outpost
 from pratique.launcher.up import note
 
 NAMES = ("attic", "cellar", "shed")
@@ -54,19 +58,25 @@ class Main:
             )
             threading.Thread(target=server.serve_forever, args=[0.02]).start()
             stack.callback(server.shutdown)
+        self.leftover = places.blobs(topology.between("workers-cellar", "orchestrator")) / ID
+        self.leftover.write_text("from a gateway that was killed")
         passwords = {name: f"password of {name}" for name in places.machines()}
         command = gateway.command(places, SETTINGS, Skills({}), passwords, programs.bubblewrap())
         stack.callback(stack.enter_context(subprocess.Popen(command, env=sandbox.environment())).kill)
         assert until(lambda: note(places.status("gateway"))) == "ready"
+        self.kept_leftover = self.leftover.exists()
 
     def credentials(self, name):
         return read(Invitation, self.folder / f"{name}.invitation").credentials
 
-    def call(self, who, *frames):
-        """The first frame that comes back, or None. The connection stays open, as `self.line`."""
+    def dial(self, who):
         context = self.credentials(who).context(server=False) if isinstance(who, str) else who
         plain = socket.create_connection(("127.0.0.1", self.port), timeout=20)
-        self.line = self.stack.enter_context(context.wrap_socket(plain, server_hostname=MAIN_HOST))
+        return self.stack.enter_context(context.wrap_socket(plain, server_hostname=MAIN_HOST))
+
+    def call(self, who, *frames):
+        """The first frame that comes back, or None. The connection stays open, as `self.line`."""
+        self.line = self.dial(who)
         return exchange(self.line, *frames)
 
     def join(self, name):
@@ -154,17 +164,40 @@ def test_a_machine_reaches_only_its_own_blobs(main):
         assert main.call("attic", "blobs", "put", ID, "an output") == ""
         assert main.call("cellar", "blobs", "drop", ID, "") == ""
         assert output.read_text() == "an output"
-        with (
-            main.credentials("attic")
-            .context(server=False)
-            .wrap_socket(
-                socket.create_connection(("127.0.0.1", main.port), timeout=3), server_hostname=MAIN_HOST
-            ) as line
-        ):
+        with main.dial("attic") as line:
+            line.settimeout(3)
             frames = b"".join(len(word).to_bytes(4) + word for word in (b"blobs", b"put", ID.encode()))
             line.sendall(frames + (MAX_MESSAGE_BYTES + 1).to_bytes(4))
             assert exchange(line) is None
     until(lambda: not output.exists())
+
+
+def test_a_machines_uploads_are_bounded_and_do_not_outlast_the_gateway(main):
+    assert not main.kept_leftover
+    outputs = main.places.blobs(topology.between("workers-attic", "orchestrator"))
+    with main.join("attic"):
+        assert main.call("attic", "blobs", "put", "b" * 32, "an output") == ""
+        os.truncate(outputs / ("b" * 32), gateway.MAX_UPLOADED_BYTES)
+        assert main.call("attic", "blobs", "put", ID, "one more") is None
+        assert main.call("attic", "blobs", "drop", "b" * 32, "") == ""
+        assert main.call("attic", "blobs", "put", ID, "one more") == ""
+
+
+def test_a_machine_that_does_not_read_holds_one_blob_in_memory_and_no_other_machine_up(main):
+    job = main.places.blobs(topology.between("orchestrator", "workers-attic")) / ID
+    job.write_bytes(bytes(30_000_000))  # more than the sockets' buffers take
+    frames = b"".join(len(word).to_bytes(4) + word for word in (b"blobs", b"get", ID.encode(), b""))
+    with main.join("attic"), main.join("cellar"), main.dial("attic") as first, main.dial("attic") as second:
+        first.sendall(frames)
+        assert first.recv(4)
+        second.sendall(frames)
+        second.settimeout(0.5)
+        with pytest.raises(TimeoutError):
+            second.recv(4)
+        assert main.call("cellar", "blobs", "drop", ID, "") == ""
+        first.close()
+        second.settimeout(20)
+        assert second.recv(4)
 
 
 def test_a_machines_redis_user_has_only_its_own_queues(main):
@@ -179,9 +212,14 @@ def test_a_revoked_machine_is_cut_off_and_stays_so(main):
     session, old = main.join("shed"), main.credentials("shed").context(server=False)
     assert (main.call(old, "worker"), exchange(session, "beat")) == ("worker", "beat")
     in_use = main.line
+    jobs = main.places.blobs(topology.between("orchestrator", "workers-shed"))
+    (jobs / ID).write_text("a job")
     commands.revoke("shed")
     assert main.call(old, "redis") is None
-    assert (exchange(session, "beat"), exchange(in_use)) == (None, None)
+    in_use.settimeout(LOST_S / 2)  # it gives no beat, to be left alone for longer
+    assert (exchange(in_use), exchange(session, "beat")) == (None, None)
+    with pytest.raises(FileNotFoundError):  # as the orchestrator may, until it has restarted
+        (jobs / ID).write_text("a job that nothing would delete")
     (main.folder / "shed.invitation").unlink()
     commands.invite("shed", "127.0.0.1", main.port)
     assert main.call(old, "session") is None
@@ -198,16 +236,24 @@ def test_the_keys_are_private_and_mistakes_are_explained(main):
         not in main.places.boot("gateway").read_text()
     )
     (newer := main.folder / "newer.invitation").write_text('{"version": 2}')
+    taken = main.stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
     for mistake, text in (
+        (lambda: commands.invite("new", "127.0.0.1", taken), "already in use.*another --port"),
         (lambda: commands.invite("attic", "127.0.0.1"), "invited already"),
         (lambda: commands.invite("../x", "127.0.0.1"), "small letters"),
         (lambda: commands.invite("new", "198.51.100.1"), "not an address of this host"),
         (lambda: commands.invite("new", "0.0.0.0"), "No machine can call"),
         (lambda: commands.invite("new", "example.com", main.port, "0.0.0.0"), "is taken"),
-        (lambda: commands.invite("newer", "127.0.0.1"), "File exists"),
+        (lambda: commands.invite("newer", "127.0.0.1", main.port), "File exists"),
         (lambda: commands.revoke("nobody"), "not invited"),
         (lambda: commands.join(newer), "newer Pratique"),
     ):
         with pytest.raises(Refusal, match=text):
             mistake()
     assert len(main.places.machines()) == len(NAMES)
+
+
+def test_an_invitation_with_an_impossible_address_is_explained(main, tmp_path):
+    invitation = read(Invitation, main.folder / "attic.invitation").model_copy(update={"host": "a..b"})
+    (file := tmp_path / "a.invitation").write_text(invitation.model_dump_json())
+    assert "Nothing answers at a..b" in asyncio.run(Outpost(file)._session())
