@@ -9,7 +9,6 @@ import os
 import shutil
 import sqlite3
 import stat
-import tempfile
 import zipfile
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -21,6 +20,7 @@ from ..core.audit import Audit
 from ..core.settings import Places, Refusal
 from ..core.vault import Vault
 from . import home
+from .scratch import scratch
 
 FORMAT = 1
 MANIFEST = "backup.json"
@@ -45,10 +45,18 @@ def open_store(path: Path) -> sqlite3.Connection:
     return store
 
 
+def _unless_gone(error: OSError) -> None:
+    """A walk would pass over a folder that it cannot read."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
 def _copy_plain(source: Path, target: Path | None) -> set[Path]:
     """Gives the regular files, stores and signs of life apart. With a `target`, it copies them."""
     found = set()
-    for folder, _, names, descriptor in os.fwalk(source.resolve()) if source.is_dir() else ():
+    for folder, _, names, descriptor in (
+        os.fwalk(source.resolve(), onerror=_unless_gone) if source.is_dir() else ()
+    ):
         for name in names:
             if name.startswith(STORE) or name == "status":
                 continue
@@ -78,7 +86,11 @@ def _copy_still(source: Path, target: Path) -> None:
 
 
 def _copy(folder: Path, target: Path) -> None:
-    for path in (folder / "switches", *folder.glob("state/*")):  # the owner may have linked one elsewhere
+    states = list((folder / "state").iterdir()) if (folder / "state").is_dir() else []
+    for path in (*(folder / name for name in (*BY_OWNER, *BY_SERVICES)), *states):
+        if path.is_symlink() and not path.exists():
+            raise Refusal(f"{path} is a link to nothing. Mount its disk, or remove it. No backup was made.")
+    for path in (folder / "switches", *states):  # the owner may have linked one elsewhere
         _copy_still(path, target / path.relative_to(folder))
     for path in folder.glob(f"state/*/{STORE}"):
         (copy := target / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
@@ -126,8 +138,10 @@ def inspect(places: Places) -> list[str]:
 
 def _pack(folder: Path, made: datetime, file: Path) -> None:
     names = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
-    with tempfile.TemporaryDirectory(prefix=".backup-", dir=file.parent) as scratch:
-        (draft := Path(scratch, "draft")).touch(0o600)
+    if odd := [name for name in names if name.encode(errors="replace").decode() != name]:
+        raise Refusal(f"The name {odd[0]!a} is not UTF-8. Rename or remove that file. No backup was made.")
+    with scratch(file.parent) as beside:
+        (draft := beside / "draft").touch(0o600)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             archive.writestr(MANIFEST, Manifest(format=FORMAT, made=made, files=names).model_dump_json())
             for name in names:
@@ -151,8 +165,8 @@ def save(places: Places, file: Path) -> list[str]:
             f"{file} lies among Pratique's own files, where a service might read it. Choose another place."
         )
     try:
-        with tempfile.TemporaryDirectory(prefix=".backup-", dir=folder) as scratch:
-            _copy(folder, copy := Path(scratch))
+        with scratch(folder) as copy:
+            _copy(folder, copy)
             warnings = inspect(Places(copy, copy))
             _pack(copy, made, file)
     except OSError as error:

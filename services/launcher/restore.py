@@ -17,6 +17,7 @@ from ..core.settings import Places, Refusal
 from ..core.switches import Switches
 from . import errands, home, rewind
 from .backup import BY_OWNER, BY_SERVICES, FORMAT, MANIFEST, Manifest, inspect
+from .scratch import scratch
 from .up import lock
 
 MAX_MANIFEST_BYTES = 50_000_000
@@ -87,7 +88,7 @@ def _restore(folder: Path, file: Path, new: Places) -> list[str]:
     cap = Switches(new).daily_usd(datetime.now(settings.timezone).date(), settings.budget.daily_usd)
     notice = (
         f"Pratique is back at its backup of {when}. It knows of nothing done since, and nothing that was "
-        "unfinished then goes on. Routines and standing readers that you removed since are back.\n"
+        "unfinished then goes on. Owners, routines and standing readers that you removed since are back.\n"
         f"{carried}{'Spend on any other host' if carried else 'Spend since then'} is not counted toward the "
         "caps: see Anthropic's console.\n"
         f"So it is paused, with a cap of ${cap:.2f} for today. Check /reminders, and /readers on the control "
@@ -100,6 +101,7 @@ def _restore(folder: Path, file: Path, new: Places) -> list[str]:
     Audit(new).add(
         "host", f"restored the backup of {made:%Y-%m-%dT%H:%M:%S%z}; the log before had the head {head}"
     )
+    warnings += rewind.drop_queued(settings.redis_url) if settings.redis_url else []
     aside = _swap(folder, new.home)
     kept = [f"What was here before is in {aside}. Remove that once you are content."] if aside else []
     return [notice, *warnings, *kept, "Start it with `pratique up`. `pratique restart` ends the pause too."]
@@ -109,10 +111,10 @@ def bring_back(folder: Path, file: Path) -> list[str]:
     """Gives what to tell the owner."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with lock(folder) as ours, tempfile.TemporaryDirectory(prefix=".restore-", dir=folder) as scratch:
+        with lock(folder) as ours, scratch(folder) as new:
             if not ours:
                 raise Refusal("Pratique is running. Run `pratique shutdown`, and wait until it has stopped.")
-            return _restore(folder, file, Places(Path(scratch), Path(scratch)))
+            return _restore(folder, file, Places(new, new))
     except Refusal as refusal:
         raise Refusal(f"Nothing was restored. {refusal}") from None
     except (OSError, ValueError, sqlite3.Error) as error:

@@ -6,7 +6,10 @@ Unfinished runs and overdue routines are the orchestrator's to end: see `orchest
 import sqlite3
 from contextlib import closing, suppress
 
+from redis import Redis, RedisError
+
 from ..core.settings import Places, Refusal
+from ..core.topology import EDGES
 from .backup import STORE, open_store
 
 # By the table that each needs. Of the messages, only news for the owner still goes out, if it needs no blob.
@@ -15,6 +18,8 @@ DROP = {
     " OR json_extract(wire, '$.payload') IS NULL",
     "lanes": "DELETE FROM lanes WHERE name != 'replies'",
     "acts": "UPDATE acts SET at = 0 WHERE outcome = 'held'",  # the backchannel finds these cards expired
+    "heals": "UPDATE heals SET state = 'expired', patch = NULL"
+    " WHERE state IN ('working', 'held', 'approved')",
 }
 SPEND = {"watchdog": "calls", "connectors": "costs"}  # each service's table
 
@@ -30,6 +35,19 @@ def drop_work_in_flight(places: Places) -> None:
             store.execute("PRAGMA secure_delete=ON")
             for table in DROP.keys() & _tables(store).keys():
                 store.execute(DROP[table])
+
+
+def drop_queued(url: str) -> list[str]:
+    """A configured Redis outlasts `up`, and may hold an act that no store knows as done. Gives warnings."""
+    try:
+        with Redis.from_url(url, socket_connect_timeout=5, socket_timeout=5) as admin:
+            admin.delete(*(edge.queue for edge in EDGES))
+    except (RedisError, ValueError) as error:
+        return [
+            f"Warning: the queues at redis_url could not be emptied ({type(error).__name__}). Delete the "
+            "keys pratique.* there before you start, or an act that waits in one may be done twice."
+        ]
+    return []
 
 
 def _carry(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:

@@ -1,12 +1,16 @@
 import json
+import os
 import sqlite3
 import stat
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from loopback import Connectors
+from pratique.backchannel import heals
 from pratique.connectors.costs import booked
 from pratique.core.audit import Audit
 from pratique.core.labels import PUBLIC
@@ -15,14 +19,17 @@ from pratique.core.post import Post
 from pratique.core.settings import Places, Refusal
 from pratique.core.store import Store
 from pratique.core.switches import Switches
+from pratique.core.topology import between
 from pratique.core.vault import Vault
-from pratique.launcher import backup, home, restore, rewind
+from pratique.launcher import backup, home, programs, restore, rewind
 from pratique.launcher.demo.stage import until
+from pratique.launcher.scratch import SCRATCH, scratch
 from pratique.launcher.up import lock
 from pratique.orchestrator import restored
 from pratique.orchestrator.parts import Parts
 from pratique.orchestrator.records import reminders
 from pratique.watchdog import ledger
+from redis import Redis
 from world import WAITING, Owner
 
 CONFIG = "[telegram]\nowners = [1]\n"
@@ -133,6 +140,33 @@ def test_an_act_on_its_way_is_dropped_and_a_reply_is_not(places):
     assert rows(places, "orchestrator", "SELECT receiver FROM outbox") == [("chat",)]
 
 
+def test_an_act_that_waits_in_a_configured_redis_is_dropped_too(places, tmp_path):
+    path, queue = tmp_path / "socket", between("backchannel", "connectors").queue
+    (places.home / "config.toml").write_text(f'redis_url = "unix://{path}"\n{CONFIG}')
+    backup.save(places, file := tmp_path / "a.zip")
+    command = [programs.redis(), "--port", "0", "--unixsocket", path.name, "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
+        try:
+            until(path.exists)
+            with Redis(unix_socket_path=str(path)) as redis:
+                assert redis.lpush(queue, "an act") and redis.set("another program's", 1)
+                assert "Warning" not in str(restore.bring_back(places.home, file))
+                assert redis.keys() == [b"another program's"]
+        finally:
+            server.terminate()
+    assert "Warning: the queues at redis_url" in str(restore.bring_back(places.home, file))
+
+
+def test_no_job_or_patch_of_the_healer_goes_on(places):
+    store, _, _ = opened(places, "backchannel")
+    with closing(store):
+        store.migrate("heals", heals.MIGRATIONS)
+        for state in ("working", "held", "approved", "made"):
+            store.run("INSERT INTO heals (job, state) VALUES (?1, ?1)", state)
+    rewind.drop_work_in_flight(places)
+    assert rows(places, "backchannel", "SELECT job FROM heals WHERE state != 'expired'") == [("made",)]
+
+
 def test_a_routine_that_came_due_since_is_skipped_and_named(places):
     (store, boot, _), told, now = opened(places, "orchestrator"), [], datetime.now(UTC)
     with closing(store):
@@ -219,3 +253,42 @@ def test_a_backup_replaces_no_file_and_warns_of_a_vault_that_does_not_open(place
     for target, message in ((file, "exists"), (places.state("chat") / "b.zip", "might read it")):
         with pytest.raises(Refusal, match=message):
             backup.save(places, target)
+
+
+@pytest.mark.parametrize("part", ["secrets", "switches", "state", "state/backchannel"])
+def test_a_part_on_a_disk_that_is_not_mounted_is_not_left_out(places, tmp_path, part):
+    (places.home / part).parent.mkdir(exist_ok=True)
+    (places.home / part).symlink_to(disk := tmp_path / "disk")
+    with pytest.raises(Refusal, match=f"{part} is a link to nothing"):
+        backup.save(places, tmp_path / "a.zip")
+    disk.mkdir()
+    backup.save(places, tmp_path / "a.zip")
+
+
+def test_a_folder_that_cannot_be_read_is_not_left_out(places, tmp_path):
+    Vault(places, 1, home.vault_key(places.home)).add("a", b"a")
+    (vault := places.state("backchannel") / "vault").chmod(0)
+    powerless = [programs.bubblewrap(), "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
+    command = [*powerless, sys.executable, "-m", "pratique", "backup", tmp_path / "a.zip"]
+    done = subprocess.run(command, env={"PRATIQUE_HOME": places.home}, capture_output=True, text=True)
+    vault.chmod(0o700)
+    assert done.returncode and "Permission denied: 'vault'" in done.stderr
+
+
+def test_a_name_that_a_zip_cannot_hold_is_named(places, tmp_path):
+    (places.home / "skills").mkdir()
+    (places.home / "skills" / os.fsdecode(b"caf\xe9")).touch()
+    with pytest.raises(Refusal, match=r"skills/caf.* is not UTF-8"):
+        backup.save(places, tmp_path / "a.zip")
+
+
+def test_what_a_killed_backup_left_goes_with_the_next_and_a_living_one_stays(places, tmp_path):
+    (mine := tmp_path / ".backup-2025" / "mine").parent.mkdir()
+    mine.touch()
+    for parent in (places.home, tmp_path):
+        (parent / f"{SCRATCH}killed" / "secrets").mkdir(parents=True)
+    with scratch(tmp_path) as living:
+        (living / "draft").touch()
+        backup.save(places, tmp_path / "a.zip")
+        assert list(tmp_path.rglob(f"{SCRATCH}*")) == [living]
+    assert mine.exists()
