@@ -146,9 +146,8 @@ def _limits(draft: Draft) -> None:
 
     def cap(answer: str) -> None:
         with suppress(ValueError, Refusal):
-            if (
-                usd := float(answer.strip("$ "))
-            ) > 0:  # whoever types 0 means no cap, and would get no answer
+            # Whoever types 0 means no cap, and would get no answer.
+            if (usd := float(answer.strip("$ "))) > 0:
                 return draft.set("budget", daily_usd=usd)
         raise Refusal("Give a number of dollars above 0, such as 5 or 7.50.")
 

@@ -1,4 +1,4 @@
-"""With every built-in connector, voice and an operator's skill. The speech model is real; the planner is scripted."""
+"""Every built-in connector, voice and an operator's skill, with real speech and a scripted planner."""
 
 import json
 
