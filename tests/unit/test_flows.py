@@ -6,6 +6,7 @@ import pytest
 from plans import NOW, SECRET, by, execute, mails, result_list
 from pratique.core.labels import PUBLIC, UNKNOWN, Label
 from pratique.core.messages import Answer
+from pratique.core.tools.base import Record
 from pratique.orchestrator.plan.calls import received
 from pratique.orchestrator.plan.machine import Machine, Waiting
 
@@ -211,6 +212,15 @@ def test_an_answer_without_a_label_is_anyones_and_the_owners_alone():
     found = Answer(value=[{"text": "x", "ref": {}}])
     outcome = execute("say(memory.search())", answers={"memory.search": found})
     assert outcome.says[0].label() == UNKNOWN
+
+
+def test_a_run_remembers_a_field_that_has_its_own_label():
+    class Note(Record):
+        text: str
+
+    machine = Machine(None, PUBLIC, NOW)
+    received(machine, Answer(value={"text": "x"}, label=PUBLIC, fields={"text": SECRET}), Note, PUBLIC)
+    assert machine.seen == SECRET
 
 
 def test_a_run_remembers_all_that_it_has_read():

@@ -4,9 +4,10 @@ import pytest
 from plans import SECRET, by
 from pratique.backchannel import gate
 from pratique.backchannel.bait import bait
-from pratique.core.labels import PUBLIC, UNKNOWN, Label
+from pratique.core.labels import PUBLIC, UNKNOWN, VAULT, VAULT_FILE, Label
 from pratique.core.messages import Act, Call, File
 from pratique.core.tools import TOOLS, Kind, Tool
+from pratique.core.tools.github import Thread
 
 ALICE, BOB, EVE, ME = "alice@a.example", "bob@b.example", "eve@e.example", "me@example.com"
 WEB = Label(frozenset({"anyone"}), None)
@@ -92,6 +93,22 @@ def test_destination_asks_unless_it_is_a_reply_to_the_sole_writer():
     assert reply(BOB, WEB, PUBLIC) == ["Destination"]
     assert send(ALICE, cc=([BOB], by(EVE, ALICE, BOB))) == ["Destination"]
     assert reply(EVE, by(EVE), PUBLIC) == [] != send(EVE, by(EVE), cc=([BOB], by(EVE)))
+
+
+def test_a_public_comment_may_answer_the_thread_that_led_to_it_and_no_other():
+    def comment(writer):
+        thread = Thread(repo="a/b", number=1, author="eve", open_to_all=True, triage_labels=[])
+        issue = {"id": thread.model_dump_json(), "text": ""}
+        return asks("github.comment", issue=(issue, Label(frozenset({writer}), None)), body=("Hi", PUBLIC))
+
+    assert comment("issue:a/b#1") == []
+    assert comment("issue:a/b#2") == comment("anyone") == ["Destination"]
+
+
+def test_a_vault_file_may_be_kept_unasked_but_not_spoken():
+    vault = Label(frozenset({VAULT}), frozenset(), frozenset({VAULT_FILE + "a.txt"}))
+    assert asks("speak", text=("x", vault)) == ["Vault"]
+    assert asks("speak", text=("x", SECRET)) == asks("todo.add", text=("x", vault)) == []
 
 
 def test_mail_to_the_owner_alone_never_asks():
