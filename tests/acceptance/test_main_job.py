@@ -131,6 +131,7 @@ def test_summary_and_todos_arrive_with_no_card_and_nothing_leaks(spare, inbox, w
         assert request["system"] == spare.model.requests["planner"][0]["system"]
         assert request["system"][-1]["cache_control"]["type"] == "ephemeral"
 
+    owner.run("mail.send('bob@b.example', 'Hi', 'Hello')")  # nothing so far has had to pass the gate
     tasks = json.loads(until(lambda: "Question" in (found := page(spare, "/api/tasks")) and found))
     paths = [
         "/workers?json=1",
@@ -148,7 +149,9 @@ def test_summary_and_todos_arrive_with_no_card_and_nothing_leaks(spare, inbox, w
         form = rf"\d{{4}}-[\d:.T-]+Z [A-Z]+ {name} run=(-|[0-9a-f]{{8}}) [\w.]+: .*|  .*"
         assert [line for line in lines if not re.fullmatch(form, line)] == []
     runs = {name: set(re.findall(rf"INFO {name} run=(\w+)", logs)) for name in SERVICES}
-    assert runs["orchestrator"] & runs["workers"] & runs["connectors"] & runs["backchannel"]
+    [summary] = runs["orchestrator"] & runs["connectors"] & runs["workers"]
+    [sending] = runs["orchestrator"] & runs["connectors"] & runs["backchannel"]
+    assert summary != sending
     queues = "".join(watched_redis)
     events = re.findall(r'PUBLISH \S+ \{"body": "([\w+/=]+)', queues)
     queues += (events := "".join(base64.b64decode(body).decode() for body in events))
