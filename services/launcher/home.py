@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ..core.sections import Section
 from ..core.settings import Places, Refusal, Settings, publish
-from ..core.tools.mcp import secret_name
+from ..core.tools.mcp import secret_names
 from ..core.topology import CONNECTORS
 from ..core.vault import new_key
 from . import mistakes
@@ -98,11 +98,7 @@ def connectors(settings: Settings) -> dict[str, tuple[str, ...]]:
 
 def needed(settings: Settings) -> set[str]:
     """The names of the secrets that the connectors and the MCP servers need."""
-    return {name for its in connectors(settings).values() for name in its} | {
-        secret_name(server, name)
-        for server, its in settings.mcp.items()
-        for name in (*its.secrets, *["token"] * its.token)
-    }
+    return {name for its in connectors(settings).values() for name in its} | set(secret_names(settings.mcp))
 
 
 def secrets(home: Path, settings: Settings) -> dict[str, str]:

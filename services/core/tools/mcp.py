@@ -85,6 +85,12 @@ def secret_name(server: str, variable: str) -> str:
     return f"mcp_{group(server)}_{variable.lower()}"
 
 
+def secret_names(servers: dict[str, McpServer]) -> list[str]:
+    return [
+        secret_name(name, v) for name, its in servers.items() for v in its.secrets + ["token"] * its.token
+    ]
+
+
 def _named_apart(servers: dict[str, McpServer]) -> dict[str, McpServer]:
     taken = {name.split(".")[0] for name, tool in TOOLS.items() if not issubclass(tool, McpTool)}
     for name in servers:
@@ -93,9 +99,7 @@ def _named_apart(servers: dict[str, McpServer]) -> dict[str, McpServer]:
         if (word := group(name)) in taken or PLAN_WORDS.fullmatch(word) or keyword.iskeyword(word):
             raise ValueError(f"plans already use the name `{word}`. Give [mcp.{name}] another")
         taken.add(word)
-    secrets = [
-        secret_name(name, v) for name, its in servers.items() for v in its.secrets + ["token"] * its.token
-    ]
+    secrets = secret_names(servers)
     if twice := [secret for secret in secrets if secrets.count(secret) > 1]:
         raise ValueError(f"two secrets would both be named {twice[0]}. Rename a server")
     return servers
