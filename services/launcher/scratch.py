@@ -11,15 +11,20 @@ from pathlib import Path
 SCRATCH = ".pratique-scratch-"
 
 
+def remove_unless_locked(folder: Path) -> None:
+    with suppress(OSError), ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(folder)
+
+
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
     """A private folder. It is locked while in use, so one that a killed process left goes with the next."""
     for left in parent.glob(f"{SCRATCH}*"):
-        with suppress(OSError), ExitStack() as stack:
-            stack.callback(os.close, descriptor := os.open(left, os.O_RDONLY | os.O_DIRECTORY))
+        with suppress(OSError):
             if any(left.iterdir()):  # an empty one may be about to be locked
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(left)
+                remove_unless_locked(left)
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=parent) as folder, ExitStack() as stack:
         stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
         with suppress(OSError):  # not every file system has locks

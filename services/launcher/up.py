@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, EVERY, GATEWAY, admit, running
 from . import daemon, disk, health, home, library, mcp, programs, redis, sandbox, voice
+from .scratch import remove_unless_locked
 from .supervision import Supervisor
 
 START_S = 120
@@ -59,11 +60,9 @@ def lock(folder: Path) -> Iterator[bool]:
 
 def _unlink_run(folder: Path) -> None:
     """An `up` that got SIGKILL has left its folder, with the services' secrets. One that lives locks it."""
-    with suppress(OSError), ExitStack() as stack:
+    with suppress(OSError):
         if (left := (folder / "run").readlink()).match("/tmp/pratique-*"):
-            stack.callback(os.close, descriptor := os.open(left, os.O_RDONLY | os.O_DIRECTORY))
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(left)
+            remove_unless_locked(left)
     (folder / "run").unlink(missing_ok=True)
 
 
