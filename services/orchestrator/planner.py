@@ -6,9 +6,11 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from pydantic_ai import Agent, ModelRetry, RunContext, ToolOutput
+from pydantic_ai import ModelRequest, ModelRetry
 from pydantic_ai.models import Model
 
+from ..core.forms import Form
+from ..core.messages import Data
 from ..core.models import explained
 from ..core.tools import TOOLS, Skill
 from .conversations import Turn
@@ -67,31 +69,27 @@ def transcript(history: list[Turn], turn: Turn, now: datetime, profile: dict[str
     return "\n\n".join(parts)
 
 
-async def run_plan(context: RunContext[Vocabulary], code: str, reason: str = "") -> Code:
-    """Run a plan. This ends your turn: you will not see the result. `reason`: its aim, in a line."""
-    try:
-        prepare(code, context.deps)
-    except PlanError as error:
-        raise ModelRetry(f"Nothing ran. {error}") from None
-    return Code(code, reason)
+class Arguments(Data):
+    code: str
+    reason: str = ""
 
 
-PLAN: ToolOutput[Code | str] = ToolOutput(run_plan, name="run_plan")
-AGENT: Agent[Vocabulary, Code | str] = Agent(
-    name="planner", deps_type=Vocabulary, output_type=[str, PLAN], retries=RETRIES, model_settings=SETTINGS
-)
+ABOUT = "Run a plan. This ends your turn: you will not see the result. `reason`: its aim, in a line."
+RUN_PLAN = Form("run_plan", ABOUT, Arguments, tries=RETRIES + 1, or_words=True)
 
 
 async def ask(
     model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str]
 ) -> Code | str:
     """A plan that passed the check, or an answer in words."""
+
+    def check(plan: Arguments) -> None:
+        try:
+            prepare(plan.code, vocabulary)
+        except PlanError as error:
+            raise ModelRetry(f"Nothing ran. {error}") from None
+
+    request = ModelRequest.user_text_prompt(prompt, instructions=instructions(vocabulary.tools, skills))
     with explained("I could not work out a valid plan, so I did nothing. Try putting it another way."):
-        result = await AGENT.run(
-            prompt,
-            model=model,
-            deps=vocabulary,
-            instructions=instructions(vocabulary.tools, skills),
-            model_settings={"extra_headers": headers},
-        )
-    return result.output
+        answer = await RUN_PLAN.ask(model, request, SETTINGS | {"extra_headers": headers}, check)
+    return answer if isinstance(answer, str) else Code(answer.code, answer.reason)

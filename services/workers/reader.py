@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 from pydantic import JsonValue
-from pydantic_ai import Agent, BinaryContent, StructuredDict, ToolOutput
+from pydantic_ai import BinaryContent, ModelRequest, StructuredDict, UserPromptPart
 from pydantic_ai.models import Model
 
+from ..core.forms import Form
 from ..core.messages import File, Job, Parse, Question
 from ..core.models import billed_to, explained
 from ..core.settings import Refusal
@@ -33,8 +34,8 @@ T = TypeVar("T")
 
 
 @lru_cache(KEPT_SCHEMAS)
-def _agent(output: Any) -> Agent[None, Any]:
-    return Agent(name="reader", output_type=ToolOutput(output, name="answer"), retries=2)
+def _form(output: Any) -> Form[Any]:
+    return Form("answer", "Give your answer. This ends your turn.", output, tries=3)
 
 
 @lru_cache(KEPT_SCHEMAS)
@@ -56,14 +57,12 @@ async def ask(
     instructions = INSTRUCTIONS + SHOWN * bool(jpegs) + LEFT_OUT.format(left_out) * bool(left_out)
     images = [BinaryContent(base64.b64decode(jpeg), media_type="image/jpeg") for jpeg in jpegs]
     prompt = f"<data>\n{data}\n</data>\n\nTask: {task}"
+    request = ModelRequest([UserPromptPart([*images, prompt])], instructions=instructions)
     with explained("The reader gave no answer of the type asked for."):
-        result = await _agent(cast(Hashable, output)).run(
-            [*images, prompt] if images else prompt,
-            model=model,
-            instructions=instructions,
-            model_settings={"max_tokens": max_tokens, "extra_headers": billed_to(job.run, job.owner)},
+        filled = await _form(cast(Hashable, output)).ask(
+            model, request, {"max_tokens": max_tokens, "extra_headers": billed_to(job.run, job.owner)}
         )
-    return cast(T, result.output)
+    return cast(T, filled)
 
 
 async def _pictures(files: list[File]) -> Pictures:

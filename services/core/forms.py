@@ -1,0 +1,61 @@
+"""Asks a model to fill in a form: one tool that is never run, and whose arguments are the answer.
+
+pydantic-ai's `Agent` can do this too, but its graph takes five times the CPU of the request itself.
+"""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_ai import ModelMessage, ModelRequest, ModelRetry, ToolDefinition, ToolReturnPart, UserPromptPart
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import UnexpectedModelBehavior
+from pydantic_ai.messages import ModelRequestPart
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+
+T = TypeVar("T")
+
+
+class Form(Generic[T]):
+    def __init__(self, name: str, about: str, kind: type[T], *, tries: int, or_words: bool = False) -> None:
+        self._name, self._fields, self._tries = name, TypeAdapter(kind), tries
+        tool = ToolDefinition(
+            name=name, description=about, parameters_json_schema=self._fields.json_schema(), kind="output"
+        )
+        self._offer = ModelRequestParameters(
+            output_mode="tool", output_tools=[tool], allow_text_output=or_words
+        )
+
+    async def ask(
+        self,
+        model: Model,
+        request: ModelRequest,
+        settings: ModelSettings,
+        check: Callable[[T], object] = lambda _: None,
+    ) -> T | str:
+        """Gives text only if `or_words`. `check` raises ModelRetry to send a filled form back."""
+        history: list[ModelMessage] = [request]
+        for _ in range(self._tries):
+            response = await model_request(
+                model, history, model_settings=settings, model_request_parameters=self._offer
+            )
+            faults: list[ModelRequestPart] = []
+            for call in response.tool_calls:
+                try:
+                    if call.tool_name != self._name:
+                        raise ModelRetry(f"The only tool is `{self._name}`.")
+                    check(filled := self._fields.validate_python(call.args_as_dict()))
+                    return filled
+                except ValidationError as error:
+                    fault = error.json(include_url=False, include_context=False)
+                except ModelRetry as error:
+                    fault = error.message
+                faults.append(ToolReturnPart(call.tool_name, fault, call.tool_call_id, outcome="retried"))
+            if self._offer.allow_text_output and response.text and not faults:
+                return response.text
+            if response.finish_reason in ("length", "content_filter"):  # it would only happen again
+                break
+            nudge = UserPromptPart(f"That was no answer. Call `{self._name}`.")
+            history += [response, ModelRequest(faults or [nudge], instructions=request.instructions)]
+        raise UnexpectedModelBehavior("The model did not fill in the form.")

@@ -1,0 +1,104 @@
+"""What the planner and the reader make of a model's odd replies, through Anthropic's real client."""
+
+import asyncio
+import json
+
+import httpx2
+import pytest
+from anthropic import AsyncAnthropic
+from pratique.core.messages import Question
+from pratique.core.settings import Models, Refusal
+from pratique.orchestrator import planner
+from pratique.orchestrator.plan.program import Vocabulary
+from pratique.watchdog.requests import ModelRequest
+from pratique.workers import reader
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+
+THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+WORDS = {"type": "text", "text": "Hello."}
+SCHEMA = {"type": "object", "properties": {"value": {"type": "integer"}}, "required": ["value"]}
+
+
+def call(name, id="one", **arguments):
+    return {"type": "tool_use", "id": id, "name": name, "input": arguments}
+
+
+class Asker:
+    """`ask` takes each reply's blocks. `sent` are the requests, each one that the watchdog would forward."""
+
+    def ask(self, *replies, stop="end_turn"):
+        self.sent = []
+
+        def reply(request):
+            self.sent.append(json.loads(ModelRequest.model_validate_json(request.content).body()))
+            body = {"id": "m", "type": "message", "role": "assistant", "model": "m", "stop_reason": stop}
+            usage = {"input_tokens": 1, "output_tokens": 1}
+            return httpx2.Response(200, json=body | {"content": replies[len(self.sent) - 1], "usage": usage})
+
+        http = httpx2.AsyncClient(transport=httpx2.MockTransport(reply))
+        client = AsyncAnthropic(api_key="key", http_client=http, timeout=9)
+        return asyncio.run(
+            self.run(AnthropicModel(Models().worker, provider=AnthropicProvider(anthropic_client=client)))
+        )
+
+
+class Planner(Asker):
+    good, bad = call("run_plan", "good", code="say(1)"), call("run_plan", code="import os")
+    result, fault, tries = planner.Code("say(1)", ""), "`os` cannot be imported", 4
+
+    def run(self, model):
+        return planner.ask(model, "Hi.", Vocabulary(frozenset({"say"})), "", {})
+
+
+class Reader(Asker):
+    good, bad = call("answer", "good", value=1), call("answer", value="one")
+    result, fault, tries = {"value": 1}, "is not of type 'integer'", 3
+
+    def run(self, model):
+        return reader.answer(
+            Question(run="r", step="s", owner=1, instruction="?", data="d", json_schema=SCHEMA), model
+        )
+
+
+@pytest.fixture(params=[Planner, Reader])
+def it(request):
+    return request.param()
+
+
+def test_the_first_good_call_is_the_answer(it):
+    assert it.ask([THINKING, WORDS, it.bad, it.good]) == it.result
+
+
+def test_each_bad_call_is_told_why_and_the_thinking_and_instructions_go_back_too(it):
+    calls = [it.bad, it.good | {"id": "two", "name": "other"}, it.good | {"id": "three", "input": {}}]
+    assert it.ask([THINKING, WORDS, *calls], [it.good]) == it.result
+    first, second = it.sent
+    _, said, told = second["messages"]
+    assert said["content"] == [THINKING, WORDS, *calls] and second["system"] == first["system"]
+    faults = {part["tool_use_id"]: part["content"][0]["text"] for part in told["content"] if part["is_error"]}
+    assert it.fault in faults["one"] and "The only tool" in faults["two"] and "required" in faults["three"]
+
+
+@pytest.mark.parametrize("nothing", [[], [THINKING], [WORDS | {"text": ""}]])
+def test_no_answer_is_asked_for_again(it, nothing):
+    assert it.ask(nothing, [it.good]) == it.result
+    assert "That was no answer" in it.sent[1]["messages"][-1]["content"][-1]["text"]
+
+
+def test_words_are_an_answer_only_from_the_planner():
+    assert Planner().ask([WORDS, WORDS]) == "Hello.Hello."
+    assert Reader().ask([WORDS], [Reader.good]) == Reader.result
+
+
+def test_it_gives_up_after_a_few_tries(it):
+    with pytest.raises(Refusal):
+        it.ask(*[[it.bad]] * 9)
+    assert len(it.sent) == it.tries
+
+
+@pytest.mark.parametrize("stop", ["max_tokens", "refusal"])
+def test_what_was_cut_off_or_refused_is_not_paid_for_twice(it, stop):
+    with pytest.raises(Refusal):
+        it.ask([it.bad], [it.good], stop=stop)
+    assert len(it.sent) == 1
