@@ -7,9 +7,11 @@ import logging
 import multiprocessing
 import os
 import resource
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ..core.settings import Refusal
@@ -21,13 +23,18 @@ FAILED = "it is malformed, or takes too much time or memory"
 _children = multiprocessing.get_context("forkserver")
 # Parsers are imported inside the functions that use them, so that the service itself never loads one.
 _children.set_forkserver_preload([__name__, f"{__package__}.warm"])
-_slots = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+_slots, _forks = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)), ThreadPoolExecutor(1)
+
+Child = tuple[BaseProcess, Connection]
+_spare: list[Future[Child]] = []
+_turn = threading.Lock()
 
 
-def _child(pipe: Connection, memory: int, job: Callable[..., object], *args: object) -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+def _child(pipe: Connection) -> None:
     logging.disable()  # parsers quote their input
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    memory, job, *args = pipe.recv()
+    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     try:
         outcome = {"value": job(*args)}
     except Refusal as refusal:
@@ -35,14 +42,28 @@ def _child(pipe: Connection, memory: int, job: Callable[..., object], *args: obj
     pipe.send_bytes(json.dumps(outcome).encode())
 
 
-def _run(seconds: float, *args: object) -> Any:
-    ours, theirs = _children.Pipe(duplex=False)
-    child = _children.Process(target=_child, args=(theirs, *args))
-    with ours, theirs:
+def _fork() -> Child:
+    ours, theirs = _children.Pipe()
+    with theirs:
+        child = _children.Process(target=_child, args=(theirs,), daemon=True)
         child.start()
-        theirs.close()
+    return child, ours
+
+
+def _fresh() -> Child:
+    """A fork takes longer than most mails do, so the next child starts while this one works."""
+    with _turn:
+        spare = _spare.pop() if _spare else None
+        _spare.append(_forks.submit(_fork))
+    return spare.result() if spare and spare.result()[0].is_alive() else _fork()
+
+
+def _run(seconds: float, *order: object) -> Any:
+    child, pipe = _fresh()
+    with pipe:
         try:
-            return json.loads(ours.recv_bytes()) if ours.poll(seconds) else {}
+            pipe.send(order)
+            return json.loads(pipe.recv_bytes()) if pipe.poll(seconds) else {}  # never a pickle from there
         except (EOFError, OSError, ValueError):
             return {}
         finally:

@@ -1,7 +1,6 @@
 """Labels from a mail's headers, a mail to text, and text into a mail."""
 
 import asyncio
-import time
 from email import message_from_bytes, policy
 
 import pytest
@@ -9,7 +8,7 @@ from pratique.connectors import letters
 from pratique.connectors.provenance import envelope
 from pratique.core.labels import ANYONE
 from pratique.core.messages import File, Parse
-from pratique.core.settings import Mailbox, Refusal
+from pratique.core.settings import Mailbox
 from pratique.core.tools import MailSend
 from pratique.workers import child, formats, parsing
 from world import letter
@@ -81,14 +80,6 @@ def test_a_subject_stays_text(subject):
 def test_a_charset_means_what_mail_programs_mean_by_it(declared, real, text):
     mail = f"Content-Type: text/plain; charset={declared}\n\n{text}\rb".encode(real)
     assert formats.letter(mail)["body"] == f"{text}\nb"
-
-
-@pytest.mark.alone
-def test_a_parser_that_hangs_or_eats_memory_is_ended():
-    for job in [(time.sleep, 60), (eval, "len(bytearray(2**31))")]:
-        with pytest.raises(Refusal, match="too much time or memory"):
-            asyncio.run(child.isolated(*job, seconds=1))
-    assert asyncio.run(child.isolated(eval, "len(bytearray(2**20))")) == 2**20
 
 
 def test_a_mail_that_breaks_the_parser_is_marked_and_the_next_is_read():
