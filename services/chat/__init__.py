@@ -3,3 +3,7 @@
 Holds the chat token, and talks with the orchestrator alone. It keeps what the owner typed apart from what
 they passed on. It prompts no model and approves nothing.
 """
+
+from ..core.sdk import load_telegram
+
+load_telegram()

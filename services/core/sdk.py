@@ -1,4 +1,4 @@
-"""Loads only the Messages API of Anthropic's SDK.
+"""Loads only what is used of Anthropic's and Telegram's libraries.
 
 `import anthropic` runs 3,500 generated modules, for every endpoint that there is. The watchdog forwards one.
 """
@@ -67,3 +67,11 @@ def trim() -> None:
     if "anthropic" not in sys.modules:
         sys.meta_path.insert(0, Finder())
         sys.modules["anthropic._vendor.httpx_aiohttp"] = None  # type: ignore[assignment]  # it is optional
+
+
+def load_telegram() -> None:
+    """Without cryptography, which it takes if it can, for Telegram Passport alone. That saves 5 MB a bot."""
+    if (optional := "cryptography.hazmat.backends") not in sys.modules:
+        sys.modules[optional] = None  # type: ignore[assignment]
+        import_module("telegram")
+        del sys.modules[optional]

@@ -50,6 +50,7 @@ def environment() -> dict[str, str]:
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "PYTHONSAFEPATH": "1",
+        "PYTHONNODEBUGRANGES": "1",  # tracebacks lose their carets, and each process a megabyte or two
         "PYDANTIC_DISABLE_PLUGINS": "1",
         "PYDANTIC_AI_NO_VERSION_CHECK": "1",
         "PYDANTIC_AI_NO_BANNER": "1",

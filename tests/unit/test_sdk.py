@@ -1,4 +1,4 @@
-"""What `core/sdk.py` assumes of Anthropic's SDK. Every acceptance test calls a model through it."""
+"""What `core/sdk.py` assumes of the two libraries. Every acceptance test uses both through it."""
 
 import ast
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 from pratique.core import sdk
 
 TRIMMED = """
@@ -37,3 +38,13 @@ def test_messages_and_every_type_can_be_had_and_another_endpoint_says_that_it_is
     assert int(loaded) < len(list(SOURCES.rglob("*.py"))) / 2
     assert modules == ["anthropic.types.beta.beta_dream", "anthropic.resources.beta.messages.messages"]
     assert "NotImplementedError: AsyncFiles is not loaded" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "loaded"),
+    [("pratique.chat.bot", False), ("pratique.backchannel.bot", False), ("telegram", True)],
+)
+def test_the_bots_leave_cryptography_unloaded_and_within_reach(module, loaded):
+    code = f"import sys, {module}; print('cryptography.hazmat' in sys.modules)\n"
+    code += "import cryptography.hazmat.backends"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(loaded)
