@@ -30,7 +30,7 @@ services:
     restart: unless-stopped
     logging: {driver: local}
     tmpfs: [/tmp, '/var/lib/pratique:uid=10001,mode=700']
-    environment: {PYTHONSAFEPATH: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
+    environment: {PYTHONSAFEPATH: '1', PYTHONNODEBUGRANGES: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
     depends_on:
       launcher: {condition: service_healthy}
     volumes:
@@ -51,7 +51,7 @@ services:
     logging: {driver: local}
     network_mode: none
     tmpfs: [/tmp, '/var/lib/pratique:uid=10001,mode=700']
-    environment: {PYTHONSAFEPATH: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
+    environment: {PYTHONSAFEPATH: '1', PYTHONNODEBUGRANGES: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
     depends_on:
       launcher: {condition: service_healthy}
     volumes:
@@ -79,7 +79,7 @@ services:
     logging: {driver: local}
     network_mode: none
     tmpfs: [/tmp, '/var/lib/pratique:uid=10001,mode=700']
-    environment: {PYTHONSAFEPATH: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
+    environment: {PYTHONSAFEPATH: '1', PYTHONNODEBUGRANGES: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
     depends_on:
       launcher: {condition: service_healthy}
     volumes:
@@ -100,7 +100,7 @@ services:
     restart: unless-stopped
     logging: {driver: local}
     tmpfs: [/tmp, '/var/lib/pratique:uid=10001,mode=700']
-    environment: {PYTHONSAFEPATH: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
+    environment: {PYTHONSAFEPATH: '1', PYTHONNODEBUGRANGES: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
     depends_on:
       launcher: {condition: service_healthy}
     volumes:
@@ -129,7 +129,7 @@ services:
     restart: unless-stopped
     logging: {driver: local}
     tmpfs: [/tmp, '/var/lib/pratique:uid=10001,mode=700']
-    environment: {PYTHONSAFEPATH: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
+    environment: {PYTHONSAFEPATH: '1', PYTHONNODEBUGRANGES: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
     depends_on:
       launcher: {condition: service_healthy}
     volumes:
@@ -151,7 +151,7 @@ services:
     restart: unless-stopped
     logging: {driver: local}
     tmpfs: [/tmp, '/var/lib/pratique:uid=10001,mode=700']
-    environment: {PYTHONSAFEPATH: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
+    environment: {PYTHONSAFEPATH: '1', PYTHONNODEBUGRANGES: '1', PYDANTIC_DISABLE_PLUGINS: '1', PYDANTIC_AI_NO_VERSION_CHECK: '1', PYDANTIC_AI_NO_BANNER: '1'}
     depends_on:
       launcher: {condition: service_healthy}
     volumes:
