@@ -7,9 +7,9 @@ import logging
 import multiprocessing
 import os
 import resource
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -27,12 +27,14 @@ _slots, _forks = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)), ThreadPoolExec
 
 Child = tuple[BaseProcess, Connection]
 _spare: list[Future[Child]] = []
-_turn = threading.Lock()
 
 
 def _child(pipe: Connection) -> None:
+    from .warm import rehearse
+
     logging.disable()  # parsers quote their input
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    rehearse()  # so it copies the pages that a mail needs while it waits
     memory, job, *args = pipe.recv()
     resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     try:
@@ -51,11 +53,10 @@ def _fork() -> Child:
 
 
 def _fresh() -> Child:
-    """A fork takes longer than most mails do, so the next child starts while this one works."""
-    with _turn:
-        spare = _spare.pop() if _spare else None
-        _spare.append(_forks.submit(_fork))
-    return spare.result() if spare and spare.result()[0].is_alive() else _fork()
+    with suppress(IndexError, OSError):
+        if (spare := _spare.pop().result())[0].is_alive():
+            return spare
+    return _fork()
 
 
 def _run(seconds: float, *order: object) -> Any:
@@ -68,6 +69,8 @@ def _run(seconds: float, *order: object) -> Any:
             return {}
         finally:
             child.kill()  # the forkserver reaps it
+            if not _spare:  # a fork takes longer than most mails do, so the next child waits ready
+                _spare.append(_forks.submit(_fork))
 
 
 async def isolated(
