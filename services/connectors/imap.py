@@ -2,19 +2,15 @@
 
 import imaplib
 import re
-import socket
-import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal
-from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo
 
-from imap_tools import AND, BaseMailBox, MailBox, MailBoxUnencrypted
-from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
+from imap_tools import AND, BaseMailBox
+from imap_tools.errors import MailboxFolderSelectError
 from imap_tools.utils import encode_folder
 from pydantic import JsonValue
 
@@ -22,9 +18,9 @@ from ..core.labels import OUTSIDE, Label, join, mailbox
 from ..core.messages import Answer, File
 from ..core.settings import Mailbox, Refusal
 from ..core.tools import ADDRESS, MESSAGE_ID, MailSearch, Place
+from .imap_login import session
 from .provenance import Envelope, envelope
 
-TIMEOUT_S = 60
 MAX_MAIL_BYTES = 25_000_000
 MAX_SEARCH_BYTES = 60_000_000
 BATCH = 100
@@ -63,34 +59,6 @@ class Found:
         }
 
 
-@contextmanager
-def _session(account: Mailbox, password: str) -> Iterator[BaseMailBox]:
-    url = urlsplit(account.imap_url)
-    user, host = unquote(url.username or account.address), url.hostname or ""
-    try:
-        if url.scheme == "imaps":
-            box: BaseMailBox = MailBox(
-                host, url.port or 993, TIMEOUT_S, ssl_context=ssl.create_default_context()
-            )
-        else:
-            box = MailBoxUnencrypted(host, url.port or 143, TIMEOUT_S)
-        with box:
-            # imaplib writes a literal and its line end apart, and the second would wait 40 ms for an ACK.
-            box.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            login = box.login if (user + password).isascii() else box.login_utf8
-            yield login(user, password, initial_folder=None)
-    except MailboxLoginError:
-        raise Refusal(
-            "The mail server refused the login. Check mail.imap_url and the mail password."
-        ) from None
-    except MailboxFolderSelectError:
-        raise Refusal("The mailbox has no such folder.") from None
-    except (OSError, imaplib.IMAP4.error, ImapToolsError) as error:
-        raise Refusal(
-            f"The mailbox failed ({type(error).__name__}). Check mail.imap_url, or try later."
-        ) from None
-
-
 def _folder(box: BaseMailBox, name: str) -> str | None:
     """Servers name their Sent, Drafts or Junk folder as they like, and mark it with a flag."""
     folders = box.folder.list() if name.upper() != "INBOX" else []
@@ -112,7 +80,7 @@ def _open(box: BaseMailBox, folder: str, *, readonly: bool = True) -> str:
 
 
 def check(account: Mailbox, password: str) -> None:
-    with _session(account, password) as box:
+    with session(account, password, keep=False) as box:
         _open(box, "INBOX")
 
 
@@ -166,7 +134,7 @@ def _select(box: BaseMailBox, query: MailSearch, account: Mailbox) -> tuple[list
 
 
 def search(query: MailSearch, account: Mailbox, password: str, zone: ZoneInfo) -> tuple[Answer, list[File]]:
-    with _session(account, password) as box:
+    with session(account, password) as box:
         validity = _open(box, folder := _folder(box, query.folder) or query.folder)
         mails, label = _select(box, query, account)
         room, wanted = MAX_SEARCH_BYTES, []
@@ -187,7 +155,7 @@ def search(query: MailSearch, account: Mailbox, password: str, zone: ZoneInfo) -
 
 
 def save(message: bytes, role: Role, account: Mailbox, password: str) -> None:
-    with _session(account, password) as box:
+    with session(account, password) as box:
         flags = ["\\Seen", *(["\\Draft"] if role == "Drafts" else [])]
         box.append(message, _made(box, role), flag_set=flags)
 
@@ -207,7 +175,7 @@ def _revisit(box: BaseMailBox, places: list[Place], *, readonly: bool = True) ->
 
 
 def original(place: Place, account: Mailbox, password: str) -> bytes:
-    with _session(account, password) as box:
+    with session(account, password) as box:
         if not (found := _fetch(box, _revisit(box, [place]), f"BODY.PEEK[]<0.{MAX_MAIL_BYTES + 1}>")):
             raise Refusal(GONE)
     if len(content := found[place.uid][1]) > MAX_MAIL_BYTES:
@@ -231,7 +199,7 @@ def move(places: list[Place], role: Role, account: Mailbox, password: str) -> No
     folders: dict[str, list[Place]] = {}
     for place in places:
         folders.setdefault(place.folder, []).append(place)
-    with _session(account, password) as box:
+    with session(account, password) as box:
         for group in folders.values():  # all are checked before any is moved
             _revisit(box, group)
         for folder, group in folders.items():

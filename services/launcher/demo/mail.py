@@ -13,6 +13,12 @@ class Mailbox:
         self.mails = mails
         self.moved: set[int] = set()
         self.sent: list[tuple[list[str], bytes]] = []
+        self._clients: dict[asyncio.StreamWriter, asyncio.Task[Any] | None] = {}
+
+    async def hang_up(self) -> None:
+        for writer in self._clients:
+            writer.close()
+        await asyncio.gather(*filter(None, self._clients.values()))
 
     async def handle_DATA(self, _server: Any, _session: Any, envelope: Any) -> str:
         """aiosmtpd's hook."""
@@ -43,6 +49,7 @@ class Mailbox:
         return b"* %d FETCH (%b BODY[%b] {%d}\r\n%b)\r\n" % (uid, facts, part, len(content), content)
 
     async def imap(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._clients[writer] = asyncio.current_task()
         with closing(writer), suppress(OSError):
             writer.write(b"* OK ready\r\n")
             while line := (await reader.readline()).decode():

@@ -90,6 +90,7 @@ class Stage(ExitStack):
         async def close() -> None:
             for server in servers:
                 server.close()
+            await self.mailbox.hang_up()
             for runner in runners:
                 await runner.cleanup()
 
