@@ -109,14 +109,14 @@ async def _watch(telegram: Telegram, url: str) -> None:
         with suppress(TelegramError):
             info = await telegram.bot.get_webhook_info()
             if info.url != url:
-                trouble = RIVAL
+                trouble, detail = RIVAL, ""
             elif info.pending_update_count and info.last_error_date != failed:
-                trouble = f"{UNDELIVERED}: {info.last_error_message}"
+                trouble, detail = UNDELIVERED, f": {info.last_error_message}"
             else:
                 trouble = told if info.pending_update_count else ""
-            if trouble and not told:
+            if trouble not in ("", told):
                 for owner in telegram.owners:
-                    await telegram.warn(owner, trouble)
+                    await telegram.warn(owner, trouble + detail)
             told, failed = trouble, info.last_error_date
 
 

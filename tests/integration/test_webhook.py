@@ -90,6 +90,15 @@ def test_what_cannot_be_stored_comes_again_in_order_and_the_owner_is_told_once(c
     assert chat.hear() == RIVAL
 
 
+def test_a_second_kind_of_trouble_is_told_while_the_first_lasts(chat):
+    sql(chat, "PRAGMA query_only = ON")
+    chat.write("one")
+    assert chat.hear().startswith(webhook.UNDELIVERED)
+    chat._await(chat.client.bot.delete_webhook())
+    assert chat.hear(seconds=5) == RIVAL
+    sql(chat, "PRAGMA query_only = OFF")
+
+
 def test_updates_wait_through_a_restart_and_a_return_to_polling(chat):
     secret = chat.bot.webhook["secret_token"]
     with pytest.raises(Conflict):
