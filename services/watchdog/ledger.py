@@ -206,5 +206,7 @@ class Ledger:
             lines += [f"\nToday, by {title}:"] * bool(rows)
             for name, cost, calls, fresh, written, read, out in rows:
                 tokens = f"{fresh + written + read:,.0f} tokens in ({read:,.0f} cached), {out:,.0f} out"
-                lines.append(f"{name or 'unknown'}: ${cost / MICRO:.3f}, {calls} calls, {tokens}")
+                lines.append(
+                    f"{name or 'unknown'}: ${cost / MICRO:.3f}, {calls} call{'s' * (calls != 1)}, {tokens}"
+                )
         return "\n".join(lines)

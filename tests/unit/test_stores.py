@@ -165,7 +165,7 @@ def test_the_cap_for_a_run_stops_that_run_alone(store):
     with pytest.raises(CapReached, match="request cap"):
         spend(book, 40, "a")
     spend(book, 40, "b")
-    assert alerts == [] and "a: $0.400, 1 calls, 400,000 tokens in" in book.breakdown()
+    assert alerts == [] and "a: $0.400, 1 call, 400,000 tokens in" in book.breakdown()
 
 
 def test_a_raised_cap_holds_for_that_day_only():
