@@ -33,6 +33,10 @@ class Wire(Data):
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
     payload: str | None  # None: it is in the edge's blob folder, under the id
 
+    def acknowledged(self) -> list[str]:
+        """Of a receipt, whose payload may name more messages than its id does."""
+        return [self.id, *(self.payload or "").split()]
+
 
 Receipts = Callable[[str, Wire], object]  # takes the sender too
 

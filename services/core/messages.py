@@ -53,7 +53,7 @@ class Message(Data):
 
 
 class Receipt(Message):
-    """The message with this envelope's id is dealt with: stop sending it."""
+    """The messages that this envelope names are dealt with: stop sending them."""
 
 
 # A voice note is the owner's own speech, so it becomes their words. Any other sound is a file.

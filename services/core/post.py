@@ -25,7 +25,7 @@ from redis.asyncio import Redis
 from .broker import Wire
 from .foreign import read_foreign
 from .logs import RUN
-from .messages import Message, Progress, Receipt
+from .messages import Job, Message, Output, Parse, Progress, Question, Read, Receipt, Result
 from .settings import Boot, Refusal
 from .store import Store
 from .topology import Edge, between, outbound
@@ -34,6 +34,9 @@ INLINE_CHARS = 100_000
 MAX_MESSAGE_BYTES = 100_000_000
 RESEND_S = (2, 4)
 REMEMBER_S = 30 * 86_400
+# These travel in no lane, so nothing waits for their receipts. One for each would slow the plan's next call.
+GATHERED = {kind.__name__ for kind in (Read, Result, Question, Parse, Job, Output)}
+GATHER_S = 0.25
 
 MIGRATIONS = [
     """CREATE TABLE outbox (n INTEGER PRIMARY KEY, id TEXT UNIQUE, receiver TEXT, lane TEXT,
@@ -68,6 +71,7 @@ class Post:
         )
         self._handlers: dict[type[Message], Handler] = {}
         self._active: set[tuple[str, str]] = set()
+        self._owed: dict[Edge, list[str]] = {}
         self._wake = asyncio.Event()
 
     def on(
@@ -141,9 +145,10 @@ class Post:
         back, key = between(self._boot.name, sender), (sender, wire.id)
         if wire.task == Receipt.__name__:
             with self._store.transaction(durable=False):
-                sent = self._store.run("DELETE FROM outbox WHERE receiver = ? AND id = ?", *key)
-            if sent:
-                (self._boot.places.blobs(back) / wire.id).unlink(missing_ok=True)
+                delete = "DELETE FROM outbox WHERE receiver = ? AND id = ?"
+                sent = [id for id in wire.acknowledged() if self._store.run(delete, sender, id)]
+            for id in sent:
+                (self._boot.places.blobs(back) / id).unlink(missing_ok=True)
                 self._wake.set()
         elif key not in self._active:
             self._active.add(key)
@@ -151,7 +156,21 @@ class Post:
                 await self._handle(between(sender, self._boot.name), wire)
             finally:
                 self._active.discard(key)
-            await self._push(back, Wire(task=Receipt.__name__, id=wire.id, payload="").model_dump_json())
+            if wire.task in GATHERED:
+                if not self._owed:
+                    self._gathering = asyncio.create_task(self._gather())
+                self._owed.setdefault(back, []).append(wire.id)
+            else:
+                await self._acknowledge(back, wire.id)
+
+    async def _acknowledge(self, edge: Edge, id: str, *more: str) -> None:
+        await self._push(edge, Wire(task=Receipt.__name__, id=id, payload=" ".join(more)).model_dump_json())
+
+    async def _gather(self) -> None:
+        await asyncio.sleep(GATHER_S)
+        owed, self._owed = self._owed, {}
+        for edge, ids in owed.items():
+            await self._acknowledge(edge, *ids)
 
     async def _handle(self, edge: Edge, wire: Wire) -> None:
         # The attempt is counted before the handler starts, in case the handler kills the process.

@@ -81,7 +81,8 @@ class Lender(Post):
             if wire.task == Receipt.__name__:
                 return  # only a sign of life: the machine could yet be lost with the output
         elif sender == LOCAL and wire.task == Receipt.__name__:
-            self._end(wire.id)
+            for id in wire.acknowledged():
+                self._end(id)
         await super().receive(sender, wire)
 
     def _open(self, edge: Edge, wire: Wire) -> Message | None:

@@ -28,7 +28,7 @@ def writes(store, tmp_path, sender, message, **options):
     """For each write while the message is dealt with: its table, and whether it is durable."""
     boot = SimpleNamespace(name="connectors", places=Places(tmp_path, tmp_path))
     boot.redis_user = boot.redis_password = ""
-    post, found = Post(boot, store), []
+    post, found, acknowledged = Post(boot, store), [], asyncio.Event()
 
     def spy(method):
         def call(sql, *args):
@@ -45,11 +45,16 @@ def writes(store, tmp_path, sender, message, **options):
 
     async def push(*_):
         found.append("receipt")
+        acknowledged.set()
+
+    async def receive():
+        await post.receive(sender, wire)
+        await asyncio.wait_for(acknowledged.wait(), 5)
 
     store.run, store.all, post._push = spy(store.run), spy(store.all), push
     post.on(type(message), plain if options.pop("plain", False) else slow, **options)
     wire = Wire(task=type(message).__name__, id="0" * 32, payload=message.model_dump_json())
-    asyncio.run(post.receive(sender, wire))
+    asyncio.run(receive())
     return found
 
 

@@ -94,6 +94,17 @@ def test_only_the_holders_output_ends_a_job(desk):
     assert (desk.outputs, desk.holders()) == ([ATTIC], [])
 
 
+def test_one_receipt_from_the_local_workers_ends_several_jobs_and_none_from_a_machine_does(desk):
+    for step in "123":
+        desk.give(step)
+    assert desk.holders() == ["workers"] * 3
+    first, second, third = desk.pushed
+    for sender, left in ((ATTIC, [first, second, third]), ("workers", [second])):
+        asyncio.run(desk.post.receive(sender, Wire(task="Receipt", id=first, payload=third)))
+        desk.holders()
+        assert list(desk.pushed) == list(desk.post._loans) == left
+
+
 def test_sound_stays_on_the_main_host(desk):
     desk.hear(ATTIC)
     desk.give("1", "audio/ogg")
