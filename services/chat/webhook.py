@@ -109,14 +109,15 @@ async def _watch(telegram: Telegram, url: str) -> None:
         with suppress(TelegramError):
             info = await telegram.bot.get_webhook_info()
             if info.url != url:
-                trouble, detail = RIVAL, ""
+                trouble = RIVAL
             elif info.pending_update_count and info.last_error_date != failed:
-                trouble, detail = UNDELIVERED, f": {info.last_error_message}"
+                trouble = UNDELIVERED
             else:
                 trouble = told if info.pending_update_count else ""
             if trouble not in ("", told):
+                text = RIVAL if trouble == RIVAL else f"{UNDELIVERED}: {info.last_error_message}"
                 for owner in telegram.owners:
-                    await telegram.warn(owner, trouble + detail)
+                    await telegram.warn(owner, text)
             told, failed = trouble, info.last_error_date
 
 
