@@ -70,3 +70,10 @@ def test_a_wrong_password_gets_no_kept_login(login):
     connection(login)
     with pytest.raises(Refusal, match="refused the login"):
         connection((login[0], "wrong"))
+
+
+def test_what_the_server_said_unasked_does_not_pass_for_the_next_answer(inbox, login):
+    inbox.hold()
+    connection(login).client.untagged_responses["LIST"] = [b'(\\Drafts) "/" "Gone"']
+    imap.save(letter("a@a.example"), "Drafts", *login)
+    assert senders(login, folder="Drafts") == ["a@a.example"]
