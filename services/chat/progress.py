@@ -14,7 +14,7 @@ from ..core.bots import NO_PREVIEWS, Telegram, patiently
 from ..core.messages import Progress
 from ..core.process import Context
 
-SHOW_AFTER_S = 10
+SHOW_AFTER_S = 12
 REFRESH_S = 4  # Telegram shows "typing" for 5
 STALE_S = 20  # without news for this long, the orchestrator has stopped
 BACK_OFF_S = 30  # leaves Telegram's rate limit to replies
@@ -47,16 +47,18 @@ class Indicator:
             self._news.setdefault(place, {})[progress.run] = (progress, time.monotonic())
 
     async def _follow(self, owner: int, topic: int | None) -> None:
-        news, due = self._news[owner, topic], 0.0
-        shown, message_id = None, None
+        news, shown, message_id = self._news[owner, topic], None, None
+        note_due = typing_due = 0.0  # apart, or news that just missed a typing call would wait for the next
         while runs := [progress for progress, at in news.values() if time.monotonic() - at < STALE_S]:
-            if time.monotonic() >= due:
-                due, longest = time.monotonic() + REFRESH_S, max(runs, key=lambda run: run.seconds)
+            now, longest = time.monotonic(), max(runs, key=lambda run: run.seconds)
+            if now >= note_due and longest.seconds >= SHOW_AFTER_S and longest != shown:
+                note_due = now + REFRESH_S
                 try:
-                    if longest.seconds >= SHOW_AFTER_S and longest != shown:
-                        shown, message_id = longest, await self._show(longest, message_id)
+                    shown, message_id = longest, await self._show(longest, message_id)
                 except TelegramError:
-                    due += BACK_OFF_S
+                    note_due = typing_due = note_due + BACK_OFF_S
+            if now >= typing_due:
+                typing_due = now + REFRESH_S
                 await self.typing(owner, topic)
             await asyncio.sleep(TICK_S)
         del self._news[owner, topic]

@@ -441,6 +441,17 @@ def test_a_long_run_shows_typing_and_one_silent_message_that_is_edited_then_remo
     assert (len(chat.calls("sendMessage")), len(chat.calls("editMessageText")), chat.bot.sent) == (1, 1, [])
 
 
+def test_the_note_does_not_wait_for_the_next_typing_call_and_is_edited_no_faster(chat, report, monkeypatch):
+    monkeypatch.setattr(progress, "REFRESH_S", 600)
+    report("Working", 8)
+    until(lambda: chat.calls("sendChatAction"))
+    report("Working", 12)
+    assert until(lambda: standing(chat), 15) == ["Working (12 s)"]
+    report("Working", 16)
+    time.sleep(0.3)
+    assert (len(chat.calls("sendChatAction")), chat.calls("editMessageText")) == (1, [])
+
+
 @pytest.mark.alone
 def test_no_progress_message_is_left_behind_by_a_crash_on_either_side(chat, report, monkeypatch):
     report("Working", 12)
