@@ -117,7 +117,7 @@ def check_vault(places: Places) -> str:
                 f"A vault file of user {folder.name} does not open. Put back the secrets/vault_key "
                 "that it was stored with, or restore a backup."
             ) from None
-    return f"its {count} files open"
+    return f"every file opens ({count} in all)"
 
 
 def inspect(places: Places) -> list[str]:

@@ -179,7 +179,7 @@ def _disk(folder: Path) -> str:
 
 def _audit(places: Places) -> str:
     try:
-        return f"the chain of {sum(1 for _ in Audit(places).entries())} entries is intact"
+        return f"the chain is intact (length {sum(1 for _ in Audit(places).entries())})"
     except Refusal as refusal:
         raise Refusal(f"{refusal} Compare it with a backup, then move it away to begin a new one.") from None
 

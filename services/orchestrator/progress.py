@@ -41,7 +41,7 @@ class Pulse:
         if any(step.outcome == "held" for step in steps):
             return ""
         waiting = sorted({step.tool for step in steps if step.expects})
-        return f"Working on {', '.join(waiting)}; {sum(not step.expects for step in steps)} steps done"
+        return f"Working on {', '.join(waiting)}; steps done: {sum(not step.expects for step in steps)}"
 
     async def _follow(self, run: Run) -> None:
         began = time.monotonic()
