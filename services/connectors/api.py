@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import httpx
@@ -19,6 +20,7 @@ TIMEOUT_S = 60
 MAX_BYTES = 25_000_000
 TRIES = 3
 PAUSE_S = 0.5
+SECONDARY_S = 60
 MAX_WAIT_S = 10  # a longer rate limit is reported, not sat out
 
 tls = cache(httpx.create_ssl_context)
@@ -28,19 +30,29 @@ class NotDone(Refusal):
     """The service surely did not carry out the call."""
 
 
+class TooLarge(Refusal):
+    """The answer is over `MAX_BYTES`."""
+
+
 def _limited_s(response: httpx.Response) -> float | None:
     """How long a rate limit lasts, if that is what the answer is."""
     headers = response.headers
-    left = headers.get_list("x-ratelimit-remaining", split_commas=True)  # Brave has one for each window
+    # Brave has one of each for each window, and a limit of 0 where there is none.
+    caps, left, ends = (
+        headers.get_list(f"x-ratelimit-{name}", split_commas=True) for name in ("limit", "remaining", "reset")
+    )
+    secondary = b"secondary rate limit" in response.content  # GitHub's, which may come with no header
     # Google says so only in the body, as rateLimitExceeded or userRateLimitExceeded.
-    said = "0" in left or "retry-after" in headers or b'ateLimitExceeded"' in response.content
+    said = secondary or "0" in left or "retry-after" in headers or b'ateLimitExceeded"' in response.content
     if response.status_code != 429 and not (response.status_code == 403 and said):
         return None
     with suppress(ValueError):
         if "retry-after" in headers:
             return max(int(headers["retry-after"]), 0)
-        resets = [int(reset) for reset in headers.get_list("x-ratelimit-reset", split_commas=True)]
-        reset = max((at for at, n in zip(resets, left, strict=False) if n == "0"), default=min(resets))
+        if secondary and "0" not in left:
+            return SECONDARY_S
+        spent = [int(end) for cap, n, end in zip_longest(caps, left, ends) if end and n == "0" != cap]
+        reset = max(spent, default=min(map(int, ends)))
         return max(reset - time.time() if reset > 10**9 else reset, 0)  # a time, or a number of seconds
     return PAUSE_S
 
@@ -79,11 +91,13 @@ class Api:
         raise NotDone(f"{self.name} answered with error {status}.")
 
     async def _once(self, method: str, path: str, more: dict[str, Any]) -> httpx.Response:
+        # A connection that never opens must fail before the whole call does: only then is nothing done.
+        timeout = httpx.Timeout(TIMEOUT_S, connect=TIMEOUT_S / 4)
         try:
             async with (
                 asyncio.timeout(TIMEOUT_S),
                 httpx.AsyncClient(
-                    headers=dict(self.headers), verify=tls(), timeout=TIMEOUT_S, trust_env=False
+                    headers=dict(self.headers), verify=tls(), timeout=timeout, trust_env=False
                 ) as client,
                 client.stream(method, self.url + path, **more) as response,
             ):
@@ -91,7 +105,7 @@ class Api:
                 async for chunk in response.aiter_bytes():
                     body += chunk
                     if len(body) > MAX_BYTES:
-                        raise Refusal(f"{self.name}'s answer is larger than {MAX_BYTES // 10**6} MB.")
+                        raise TooLarge(f"{self.name}'s answer is larger than {MAX_BYTES // 10**6} MB.")
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
             raise NotDone(f"{self.name} cannot be reached. Check its URL, or try later.") from None
         except UnicodeEncodeError:

@@ -5,12 +5,13 @@ import re
 from pydantic import BaseModel
 
 from ..core.settings import Refusal
-from .api import Api
+from .api import Api, TooLarge
 from .hub import Repository, target
 
 MAX_JOBS = 5
 TAIL_CHARS = 20_000  # of each
-FAILED = ("failure", "timed_out")
+FAILED = ("failure", "timed_out", "startup_failure")
+VERDICTS = ("success", "neutral", *FAILED)  # a cancelled or skipped run says nothing
 NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m", re.MULTILINE)
 
 
@@ -18,6 +19,7 @@ class _Work(BaseModel):
     id: int
     name: str | None = None
     path: str = ""  # of a run's workflow
+    event: str = ""
     conclusion: str | None = None
 
 
@@ -38,16 +40,22 @@ class _Pull(BaseModel):
 
 
 async def _failed_jobs(repo: Repository, pull: int | None) -> list[_Work]:
+    """A run that failed with no failed job stands for itself."""
     which = {"branch": repo.default_branch}
     if pull:
         which = {"head_sha": (await repo.get(f"pulls/{pull}", f"pull request {pull}", _Pull)).head.sha}
     runs = await repo.get("actions/runs", "CI runs", _Runs, **which, per_page=100)
-    latest = {run.path: run for run in sorted(runs.workflow_runs, key=lambda run: run.id) if run.conclusion}
+    latest = {
+        run.path: run
+        for run in sorted(runs.workflow_runs, key=lambda run: run.id)
+        # A fork's pull request counts as a run of any branch that has its branch's name.
+        if run.conclusion in VERDICTS and (pull or not run.event.startswith("pull_request"))
+    }
     jobs: list[_Work] = []
     for run in latest.values():
         if run.conclusion in FAILED and len(jobs) <= MAX_JOBS:
             found = await repo.get(f"actions/runs/{run.id}/jobs", "such CI run", _Jobs, per_page=100)
-            jobs += [job for job in found.jobs if job.conclusion in FAILED]
+            jobs += [job for job in found.jobs if job.conclusion in FAILED] or [run]
     return jobs
 
 
@@ -63,8 +71,17 @@ async def _log(repo: Repository, job: _Work) -> str:
     return NOISE.sub("", response.text[-3 * TAIL_CHARS :])[-TAIL_CHARS:]
 
 
+async def _report(repo: Repository, job: _Work) -> str:
+    if job.path:
+        return f"Workflow {job.path} failed outside any job."
+    try:
+        return f"Job {job.name}:\n{await _log(repo, job)}"
+    except TooLarge:
+        return f"Job {job.name}:\n[its log is too large]"
+
+
 async def failures(repo: Repository, pull: int | None) -> str:
-    """Of each workflow's latest finished run."""
+    """Of each workflow's latest run that passed or failed."""
     jobs = await _failed_jobs(repo, pull)
-    logs = [f"Job {job.name}:\n{await _log(repo, job)}" for job in jobs[:MAX_JOBS]]
+    logs = [await _report(repo, job) for job in jobs[:MAX_JOBS]]
     return "\n\n".join(logs + ["[more jobs failed]"] * (len(jobs) > MAX_JOBS))

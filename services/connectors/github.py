@@ -15,6 +15,7 @@ from .api import Api
 from .hub import Named, Posted, PostedIssue, Repository, signed_in
 
 THREAD_CHARS = 150_000
+PAGES = ("htm", "html")  # by such a name, a worker would render the file, and drop its source
 FREE_TEXT = ("title", "body", "author", "labels", "open")  # the rest of an issue is the server's word
 
 
@@ -62,7 +63,8 @@ def _issue(repo: Repository, posted: PostedIssue, config: tools.GitHub) -> tuple
 
 
 async def _issues(repo: Repository, call: tools.GitHubIssues, config: tools.GitHub) -> Answer:
-    query = {"state": "closed" if call.closed else "open", "type": "issues"}
+    # Not Gitea's `type=issues`: GitHub would take it for the name of a type of issue.
+    query = {"state": "closed" if call.closed else "open"}
     query |= {"labels": call.label} if call.label else {}
     found: list[tuple[JsonValue, Label]] = []
     async for posted in repo.each("issues", PostedIssue, **query):
@@ -94,7 +96,8 @@ async def _file(repo: Repository, call: tools.GitHubFile) -> File:
         raise Refusal("That is a link or a submodule, not a file.")
     if entry.size and not entry.content:  # over 1 MB
         entry.content = (await repo.get(f"git/blobs/{quote(entry.sha)}", "such file", _Blob)).content
-    return File(name=entry.name, content_type="text/plain", content=entry.content or b"")
+    name = entry.name + ".txt" * entry.name.lower().endswith(PAGES)
+    return File(name=name, content_type="text/plain", content=entry.content or b"")
 
 
 async def _write(repo: Repository, call: tools.GitHubComment | tools.GitHubLabel) -> None:

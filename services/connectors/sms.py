@@ -15,10 +15,10 @@ BASIC = string.ascii_letters + string.digits + " \n\r!\"#$%&'()*+,-./:;<=>?@_£�
 BASIC += "èéùìòàäöñüåæøßÇÉÄÖÑÜÅÆØΔΦΓΛΩΠΨΣΘΞ"
 SEPTETS = dict.fromkeys(BASIC, 1) | dict.fromkeys("\f^{}\\[~]|€", 2)
 CAUSES = {
-    (21211, 21614): "That number cannot receive text messages.",
-    (21212, 21606, 21659): "Your account cannot send from sms.sender.",
+    (21211, 21614, 21635): "That number cannot receive text messages.",
+    (21212, 21606, 21659, 21660): "Your account cannot send from sms.sender.",
     (21408,): "Allow that country in your account's geo permissions.",
-    (21608,): "A trial account can write only to the numbers that you verified.",
+    (21608,): "On trial, or without an approved compliance profile, you can write only to verified numbers.",
     (21610,): "That number has unsubscribed from your messages.",
 }
 

@@ -12,7 +12,8 @@ from pydantic_ai.models import Model
 from ..core.forms import Form
 from ..core.messages import Data
 from ..core.models import explained
-from ..core.tools import TOOLS, Skill
+from ..core.settings import Settings
+from ..core.tools import TOOLS, GitHub, Skill
 from .conversations import Turn
 from .manual import manual
 from .plan.program import Vocabulary, prepare
@@ -38,13 +39,20 @@ class Code:
     reason: str
 
 
+def config_notes(settings: Settings) -> str:
+    """Where the config differs from what the manual says."""
+    if not settings.github or settings.github.triage_labels == GitHub().triage_labels:
+        return ""
+    return f"\nOn GitHub, the owner's labels for triage are {sorted(settings.github.triage_labels)}.\n"
+
+
 @cache
-def instructions(tools: frozenset[str], skills: str = "") -> str:
+def instructions(tools: frozenset[str], skills: str = "", notes: str = "") -> str:
     """The same for every request, so that it can be cached."""
     prompt = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
     absent = sorted(EXPECTED - {TOOLS[name].needs for name in tools})
     listed = f"\n# Skills\n\n{skills}\n" if skills and Skill.id in tools else ""
-    return f"{prompt}{''.join(map(ABSENT.format, absent))}\n# Plans\n\n{manual(tools)}{listed}"
+    return f"{prompt}{''.join(map(ABSENT.format, absent))}{notes}\n# Plans\n\n{manual(tools)}{listed}"
 
 
 def _request(turn: Turn, chars: int | None = None) -> str:
@@ -79,7 +87,7 @@ RUN_PLAN = Form("run_plan", ABOUT, Arguments, tries=RETRIES + 1, or_words=True)
 
 
 async def ask(
-    model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str]
+    model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str], notes: str = ""
 ) -> Code | str:
     """A plan that passed the check, or an answer in words."""
 
@@ -89,7 +97,9 @@ async def ask(
         except PlanError as error:
             raise ModelRetry(f"Nothing ran. {error}") from None
 
-    request = ModelRequest.user_text_prompt(prompt, instructions=instructions(vocabulary.tools, skills))
+    request = ModelRequest.user_text_prompt(
+        prompt, instructions=instructions(vocabulary.tools, skills, notes)
+    )
     with explained("I could not work out a valid plan, so I did nothing. Try putting it another way."):
         answer = await RUN_PLAN.ask(model, request, SETTINGS | {"extra_headers": headers}, check)
     return answer if isinstance(answer, str) else Code(answer.code, answer.reason)

@@ -122,7 +122,8 @@ class Requests:
     async def _ask(self, prompt: str, run: Run) -> planner.Code | str | Refusal:
         try:
             skills, payer = self._parts.skills.listing("planner"), billed_to(run.id, run.owner)
-            return await planner.ask(self._model, prompt, run.vocabulary, skills, payer)
+            notes = planner.config_notes(self._settings)
+            return await planner.ask(self._model, prompt, run.vocabulary, skills, payer, notes)
         except Refusal as refusal:
             return refusal
         except Exception:

@@ -22,6 +22,7 @@ def system(dav, tmp_path_factory):
         system.config["voice"] = {"model": str(speech.model())}
         dav.serve(system)
         outside.serve_all(system, but=["mcp"])  # an operator's tools can take any room
+        system.config["github"]["triage_labels"] = ["type: bug", "type: idea"]
         system.up()
         yield system
 
@@ -36,6 +37,11 @@ def test_hello_takes_under_15_kb_and_its_fixed_part_is_cached(owner, system):
     assert size < 15_000 and "calendar.free" in str(first["system"])
     assert (first["system"], first["tools"]) == (last["system"], last["tools"])
     assert "cache_control" in first["system"][-1] and len(json.dumps(first["messages"])) < 300
+
+
+def test_the_planner_is_told_the_owners_own_triage_labels(owner, system):
+    owner.ask("hello", Words("Hello!"))
+    assert "['type: bug', 'type: idea']" in system.seen_by_planner()
 
 
 def test_a_skill_is_listed_by_its_description_and_loaded_on_demand(owner, system):

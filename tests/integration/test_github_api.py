@@ -8,11 +8,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from pratique.backchannel import gate
-from pratique.connectors import api, ci, dispatch, hub
+from pratique.connectors import api, dispatch, hub
 from pratique.core import tools
 from pratique.core.labels import PUBLIC, Label
 from pratique.core.messages import Act, Call, Perform, Read
 from pratique.core.settings import Refusal
+from pratique.workers import formats
 
 REPO = {"full_name": "Shop/App", "private": False, "default_branch": "main"}
 ISSUE = {"number": 1, "title": "T", "body": None, "user": None, "labels": [], "state": "open"}
@@ -156,6 +157,23 @@ def test_pull_requests_are_left_out_and_the_token_follows_no_link(github):
     assert (issue["number"], issue["body"], issue["author"]) == (1, "", "")
 
 
+def test_issues_are_asked_for_in_words_that_github_reads_as_gitea_does(github):
+    """Gitea's `type=issues` leaves out pull requests. To GitHub, it names a type of issue."""
+    routes = {"/repos/shop/app/issues": [ISSUE | {"labels": [{"name": "bug"}]}]}
+    assert github(routes, "issues", repo="shop/app", label="bug").answer.value
+    assert set(github.seen[-1].query) == {"state", "labels", "per_page", "limit"}
+
+
+@pytest.mark.parametrize("name", ["index.html", "OLD.HTM", "a.xhtml", "app.py"])
+def test_a_source_file_is_read_as_it_was_written(github, name):
+    source = '<div id="root"></div><script>boot()</script>'
+    entry = {"name": name, "type": "file", "sha": "a", "size": 44}
+    routes = {
+        f"/repos/shop/app/contents/{name}": entry | {"content": base64.b64encode(source.encode()).decode()}
+    }
+    assert formats.text_of(github(routes, "file", repo="shop/app", path=name).files[0]) == source
+
+
 def test_a_transferred_issue_is_not_followed(github):
     routes = {"/repos/shop/app/issues/1": status(301, location="/repos/shop/secret/issues/1")}
     with pytest.raises(Refusal, match="has moved"):
@@ -178,7 +196,10 @@ def test_a_file_over_a_megabyte_comes_as_a_blob(github):
 
 def test_the_log_is_the_end_of_each_job_that_failed_in_its_workflows_last_run(github):
     runs = [(4, "ci", None), (3, "ci", "failure"), (2, "docs", "success"), (1, "docs", "failure")]
-    jobs = [{"id": n, "name": f"j{n}", "conclusion": end} for n, end in enumerate(["success", *ci.FAILED])]
+    jobs = [
+        {"id": n, "name": f"j{n}", "conclusion": end}
+        for n, end in enumerate(["success", "failure", "timed_out"])
+    ]
     log = "early\n" * 9000 + "2026-01-01T10:00:00.1234567Z \x1b[31mFAILED\x1b[0m test_x\n"
     routes = {
         "/repos/shop/app/pulls/7": {"head": {"sha": "abc"}},
@@ -196,6 +217,41 @@ def test_the_log_is_the_end_of_each_job_that_failed_in_its_workflows_last_run(gi
     assert [r.path_qs for r in github.seen if "authorization" not in r.headers] == ["/signed?sig=a%2Bb"]
 
 
+def ci_routes(*runs):
+    """From the oldest run on. Each has one failed job, unless it could not start."""
+    routes, listed = {"/repos/shop/app/pulls/7": {"head": {"sha": "abc"}}}, []
+    for n, (event, end) in enumerate(runs):
+        listed.insert(0, {"id": n, "name": "CI", "path": "ci.yml", "event": event, "conclusion": end})
+        jobs = [{"id": n, "name": f"j{n}", "conclusion": "failure"}] * (end != "startup_failure")
+        routes[f"/repos/shop/app/actions/runs/{n}/jobs"] = {"jobs": jobs}
+        routes[f"/repos/shop/app/actions/jobs/{n}/logs"] = web.Response(text="red")
+    return routes | {"/repos/shop/app/actions/runs": {"workflow_runs": listed}}
+
+
+@pytest.mark.parametrize(
+    ("runs", "pull", "log"),
+    [
+        ([("push", "failure"), ("pull_request", "success")], None, "Job j0:\nred"),
+        ([("push", "success"), ("pull_request_target", "failure")], None, ""),
+        ([("push", "success"), ("pull_request", "failure")], 7, "Job j1:\nred"),
+        ([("push", "failure"), ("push", "cancelled"), ("push", "skipped")], None, "Job j0:\nred"),
+        ([("pull_request", "failure"), ("pull_request", "action_required")], 7, "Job j0:\nred"),
+        ([("push", "startup_failure")], None, "Workflow ci.yml failed outside any job."),
+    ],
+)
+def test_a_forks_run_or_one_with_no_verdict_is_not_taken_for_the_branchs(github, runs, pull, log):
+    assert github(ci_routes(*runs), "ci_log", repo="shop/app", pull=pull).answer.value == log
+
+
+def test_a_log_that_is_too_large_spoils_no_other(github, monkeypatch):
+    monkeypatch.setattr(api, "MAX_BYTES", 1000)
+    routes = ci_routes(("push", "failure"), ("push", "failure"))
+    routes["/repos/shop/app/actions/runs"]["workflow_runs"][0]["path"] = "docs.yml"
+    routes["/repos/shop/app/actions/jobs/0/logs"] = web.Response(text="x" * 1001)
+    log = github(routes, "ci_log", repo="shop/app").answer.value
+    assert log == "Job j0:\n[its log is too large]\n\nJob j1:\nred"
+
+
 @pytest.mark.parametrize(
     ("fault", "cause", "tries"),
     [
@@ -206,6 +262,11 @@ def test_the_log_is_the_end_of_each_job_that_failed_in_its_workflows_last_run(gi
             1,
         ),
         (status(403, **{"retry-after": "0"}), "rate limit", 3),
+        (
+            web.json_response({"message": "You have exceeded a secondary rate limit."}, status=403),
+            "rate limit",
+            1,
+        ),
         (status(410), "has no issue 1", 1),
         (status(502), "may or may not have happened", 1),
     ],

@@ -1,6 +1,7 @@
 """Text messages and speech, and the monthly limits on what they cost."""
 
 import asyncio
+import socket
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -114,6 +115,8 @@ def test_the_limit_holds_for_calls_at_once_and_after_a_restart_until_the_month_e
     ("faults", "cause", "given_back"),
     [
         ([sms.error(400, 21610, "STRANGER")], "21610.*unsubscribed", True),
+        ([sms.error(400, 21635)], "cannot receive", True),
+        ([sms.error(400, 21660)], "sms.sender", True),
         ([(400, b"STRANGER")], "error 400", True),
         ([sms.error(401, 20003)], "twilio_token", True),
         ([sms.error(429, 20429)] * 3, "rate limit", True),
@@ -132,6 +135,18 @@ def test_a_cost_is_given_back_only_if_surely_nothing_was_sent(twilio, tmp_path, 
     with pytest.raises(Refusal, match="limit"):
         send()
     assert len(twilio.sent) == given_back
+
+
+def test_a_connection_that_never_opens_costs_nothing(twilio, tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent, monkeypatch.context() as patch:
+        patch.setattr(api, "TIMEOUT_S", 3)
+        send = sender(
+            tmp_path, twilio, monthly_usd=0.1, api_url=f"https://127.0.0.1:{silent.getsockname()[1]}"
+        )
+        with pytest.raises(Refusal, match="cannot be reached"):
+            send()
+    sender(tmp_path, twilio, monthly_usd=0.1)()
+    assert len(twilio.sent) == 1
 
 
 def test_speech_is_charged_by_the_character_and_its_failures_are_explained(tmp_path):

@@ -274,6 +274,13 @@ def test_braves_second_is_sat_out_and_its_month_and_a_wrong_key_are_reported(net
     web = Connectors(tmp_path, {"brave_key": KEY}, web=config)
     net.engines.faults.append((429, {}, {"X-RateLimit-Remaining": "0, 900", "X-RateLimit-Reset": "0, 36000"}))
     assert web("web.search", query="a").answer.value == [] and len(net.engines.asked) == 2
+    uncapped = {
+        "X-RateLimit-Limit": "50, 0",
+        "X-RateLimit-Remaining": "0, 0",
+        "X-RateLimit-Reset": "0, 36000",
+    }
+    net.engines.faults.append((429, {}, uncapped))
+    assert web("web.search", query="a").answer.value == []
     net.engines.faults.append((429, {}, {"X-RateLimit-Remaining": "1, 0", "X-RateLimit-Reset": "1, 36000"}))
     with pytest.raises(Refusal, match="in 10 hours"):
         web("web.search", query="a")
