@@ -34,7 +34,7 @@ class Desk:
         self.reset()
 
     def reset(self):
-        self.tools, self.calls = copy.deepcopy(TOOLS), []
+        self.tools, self.calls, self.asked = copy.deepcopy(TOOLS), [], set()
         self.endless = self.legacy = False
 
     def server(self):
@@ -95,6 +95,7 @@ class Desk:
             headers = dict(scope.get("headers", ()))
             if scope["type"] == "http" and headers.get(b"authorization") != f"Bearer {token}".encode():
                 return await Response(HOSTILE, 401)(scope, receive, send)
+            self.asked |= {scope.get("path"), headers.get(b"mcp-method")}
             if self.legacy and headers.get(b"mcp-method") == b"server/discover":
                 return await Response(None, 400)(scope, receive, send)
             return await inner(scope, receive, send)

@@ -60,7 +60,8 @@ class Link:
         try:
             with anyio.fail_after(self._server.seconds):
                 transport = self._lines(self._stdio) if self._stdio else self._http(str(self._server.url))
-                async with Client(transport, cache=None, validate_tool_results=False) as client:
+                mode = "legacy" if self._server.legacy else "auto"
+                async with Client(transport, mode=mode, cache=None, validate_tool_results=False) as client:
                     outcome.append(await job(client))
         except TimeoutError:
             self._fault = self._fault or f"took more than {self._server.seconds:g} seconds"

@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 
-def server_url(secure: str, *, user: bool = False) -> AfterValidator:
+def server_url(secure: str, *, user: bool = False, base: bool = True) -> AfterValidator:
+    """Paths are added to a `base`. Any other is called as it was typed, where a final slash can matter."""
+
     def check(url: str) -> str:
         parts = urlsplit(url)
         if parts.scheme not in (secure, secure[:-1]) or not parts.hostname or parts.port == 0:
@@ -15,7 +17,7 @@ def server_url(secure: str, *, user: bool = False) -> AfterValidator:
             raise ValueError("must not hold a password: that goes with the secrets")
         if parts.scheme != secure and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
             raise ValueError(f"{parts.scheme}:// has no TLS, so it is for loopback only; use {secure}://")
-        return url.rstrip("/")
+        return url.rstrip("/") if base else url
 
     return AfterValidator(check)
 

@@ -53,8 +53,8 @@ def _offered(places: Places, name: str, server: McpServer, no_sandbox: bool) -> 
         except Broken as broken:
             log.seek(max(log.tell() - LOG_BYTES, 0))
             raise Refusal(
-                f"{broken} Is all that it needs in `read_only`? It printed:\n"
-                + _quoted(log.read(LOG_BYTES).strip() or "(nothing)")
+                f"{broken} Is all that it needs in `read_only`? An old one may need `legacy = true`. "
+                "It printed:\n" + _quoted(log.read(LOG_BYTES).strip() or "(nothing)")
             ) from None
         finally:
             ours.close()

@@ -94,6 +94,17 @@ def test_a_call_that_goes_wrong_is_made_once(desk, call, how, words, legacy):
     assert words in refusal(call(how)) and len(desk.calls) == 1
 
 
+@pytest.mark.parametrize("legacy", [False, True])
+def test_a_server_marked_legacy_is_spared_the_probe_that_old_ones_die_of(desk, call, legacy):
+    assert asyncio.run(call("well", legacy=legacy)).value
+    assert (b"server/discover" in desk.asked) is not legacy
+
+
+def test_a_url_is_called_as_it_was_typed(desk, call):
+    asyncio.run(call("well", url=f"{desk.url}/"))
+    assert "/mcp/" in desk.asked
+
+
 def test_a_slow_server_gets_a_few_calls_and_a_deadline(desk, call):
     async def crowd():
         return await asyncio.gather(*(call("slow", seconds=1.5) for _ in range(5)), return_exceptions=True)

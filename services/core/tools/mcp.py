@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, JsonValue, create_model, field_seria
 from pydantic_core import from_json
 
 from ..inert import escaped
-from ..sections import Https, Section
+from ..sections import Section, server_url
 from .base import TOOLS, Kind, Record, Tool
 from .mcp_schemas import Schema, Types, brief, identifiers
 
@@ -47,7 +47,7 @@ class McpPin(Section):
 
 
 class McpServer(Section):
-    url: Https | None = None
+    url: Annotated[str, server_url("https", base=False)] | None = None
     token: bool = False
     command: list[Word] = []
     read_only: list[Folder] = []
@@ -56,6 +56,7 @@ class McpServer(Section):
     env: dict[Variable, Word] = {}
     secrets: list[Variable] = []
     may_see_private_data: bool = False
+    legacy: bool = False  # some servers on old SDKs die when they are asked which protocols they speak
     seconds: Annotated[float, Field(gt=0, le=600)] = 60
     tools: dict[str, Literal["act", "read", "ask"]] = {}
     pins: dict[str, McpPin] = {}  # the launcher sets these, whatever the config says
