@@ -21,7 +21,8 @@ from ..core.foreign import read_foreign
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, EVERY, GATEWAY, admit, running
-from . import daemon, disk, health, home, library, mcp, programs, redis, sandbox, voice
+from . import daemon, health, home, library, mcp, programs, redis, sandbox, voice
+from .alarm import Alarm
 from .scratch import remove_unless_locked
 from .supervision import Supervisor
 
@@ -137,7 +138,7 @@ def _watch(
     supervisor: Supervisor,
     members: list[str],
     signals: list[int],
-    alarm: disk.Alarm,
+    alarm: Alarm,
     ready: str,
     strict: bool,
 ) -> str:
@@ -156,9 +157,11 @@ def _watch(
             raise Refusal("\n".join(f"{name}: {text}" for name, text in unready.items() if text))
         elif strict and unready and time.monotonic() > deadline:
             raise Refusal(f"These did not start: {', '.join(unready)}. See {places.home / 'logs'}.")
+        for name, text in unready.items():
+            alarm.stuck(name, text)
         if time.monotonic() > next_look:
             next_look = time.monotonic() + PULSE_S
-            alarm.check()
+            alarm.check_disk()
             with suppress(OSError):
                 if (found := health.look(places)) != published:  # an idle disk may sleep
                     publish(places.health, found.model_dump_json())
@@ -211,9 +214,7 @@ def up(folder: Path, *, sandboxed: bool, docker: Docker | None = None) -> bool:
             commands = _lay_out(places, *config, bwrap, started, machines)
             supervisor = (docker.supervisor if docker else Supervisor)(places, commands)
             try:
-                alarm = disk.Alarm(
-                    folder, config[0], config[1]["control_token"], partial(_say, file=sys.stderr)
-                )
+                alarm = Alarm(folder, config[0], config[1]["control_token"], partial(_say, file=sys.stderr))
                 order = _watch(places, supervisor, members, signals, alarm, ready, strict=not restarts)
                 if order != "kill":
                     supervisor.stop(hurry=lambda: switches.ordered == "kill")

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import socket
 
 import pytest
 from pratique.launcher.demo.stage import until
@@ -200,3 +201,16 @@ def test_pause_stops_model_calls_and_acts_until_restart(spare):
     owner.tap(card, "Approve")
     assert owner.hear() == "Sent to a@x.example"
     assert len(spare.mailbox.sent) == 1
+
+
+def test_the_owner_hears_of_a_service_that_a_restart_has_broken(spare, capfd):
+    spare.up()
+    owner = spare.owner()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        spare.config["telegram"] |= {"webhook_url": f"http://127.0.0.1:{port}", "webhook_port": port}
+        spare.configure()
+        assert "webhook" not in owner.command("/restart", "chat cannot start")
+        assert f"chat: The webhook cannot listen on port {port}" in capfd.readouterr().err
+    assert spare.process.stdout.readline().startswith("ready") and owner.run("say('Back.')") == "Back."
+    assert str(owner.messages(spare.telegram.control)).count("cannot start") == 1

@@ -1,4 +1,4 @@
-"""Says when the disk is full. The launcher does it, because a service may be unable to run just then."""
+"""What the launcher tells the owners itself, because a service may be unable to run just then."""
 
 import shutil
 import ssl
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 
+from ..core.inert import escaped
 from ..core.settings import Settings
 
 FULL_BYTES, ROOMY_BYTES = 5_000_000, 20_000_000
@@ -17,10 +18,7 @@ FULL = (
     "keeps your messages for a day, and I will go on by myself."
 )
 ROOMY = "The disk has room again, and I am going on."
-
-
-def full(home: Path, below: int = FULL_BYTES) -> bool:
-    return shutil.disk_usage(home).free < below
+STUCK = "Since the restart, {} cannot start. It keeps trying. `pratique status` on the host says why."
 
 
 class Alarm:
@@ -29,13 +27,24 @@ class Alarm:
     ) -> None:
         self._home, self._owners, self._say = home, settings.telegram.owners, say
         self._url = f"{settings.telegram.api_url}/bot{control_token}/sendMessage"
-        self._full = False
+        self._full, self._stuck = False, set[str]()
 
-    def check(self) -> None:
-        if (now := full(self._home, ROOMY_BYTES if self._full else FULL_BYTES)) != self._full:
-            self._full, text = now, FULL.format(self._home) if now else ROOMY
-            self._say(text)
-            threading.Thread(target=self._tell, args=[text], daemon=True).start()
+    def check_disk(self) -> None:
+        full = shutil.disk_usage(self._home).free < (ROOMY_BYTES if self._full else FULL_BYTES)
+        if full != self._full:
+            self._full = full
+            self._raise(FULL.format(self._home) if full else ROOMY)
+
+    def stuck(self, name: str, why: str) -> None:
+        """`why` stays on the host: it is the service's text, which must have no voice on the control bot."""
+        if why and name not in self._stuck:
+            self._stuck.add(name)
+            self._say(f"{name}: {escaped(why)}")
+            self._raise(STUCK.format(name))
+
+    def _raise(self, text: str) -> None:
+        self._say(text)
+        threading.Thread(target=self._tell, args=[text], daemon=True).start()
 
     def _tell(self, text: str) -> None:
         with httpx.Client(timeout=10, verify=ssl.create_default_context(), trust_env=False) as client:
