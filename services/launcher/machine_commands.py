@@ -90,6 +90,11 @@ def invite(
     bound = ip_address(_bindable(listen or address))
     if bound.is_unspecified and not listen:
         raise Refusal(f"No machine can call {address}. Give this host's address, and --listen {address}.")
+    if bound.is_loopback and not listen and address.lower() not in (str(bound), "localhost"):
+        raise Refusal(  # as Debian's /etc/hosts has it for the host's own name
+            f"On this host, {address} means {bound}, which no other can call. "
+            "Give this host's address on the network in its place, or with --listen."
+        )
     for other in (read(Record, record_file(places, other)) for other in places.machines()):
         overlap = bound.version == other.listen.version and (
             bound.is_unspecified or other.listen.is_unspecified

@@ -253,6 +253,14 @@ def test_the_keys_are_private_and_mistakes_are_explained(main):
     assert len(main.places.machines()) == len(NAMES)
 
 
+def test_a_name_that_means_loopback_here_is_no_address_to_listen_on(main, monkeypatch):
+    found = socket.getaddrinfo("127.0.1.1", 0, type=socket.SOCK_STREAM)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+    with pytest.raises(Refusal, match=r"mainhost means 127\.0\.1\.1.*--listen"):
+        commands.invite("new", "mainhost")
+    assert len(main.places.machines()) == len(NAMES)
+
+
 def test_an_invitation_with_an_impossible_address_is_explained(main, tmp_path):
     invitation = read(Invitation, main.folder / "attic.invitation").model_copy(update={"host": "a..b"})
     (file := tmp_path / "a.invitation").write_text(invitation.model_dump_json())
