@@ -61,7 +61,7 @@ class Outpost:
         except (ssl.SSLError, ValueError, TypeError):
             raise Refusal(f"The certificates in {file} are damaged. Copy the file again.") from None
         self._bwrap = sandbox.find(
-            "Use a Linux host where bubblewrap works. On Ubuntu 24.04, it needs AppArmor's leave."
+            "Use a Linux host where bubblewrap works. On Ubuntu 24.04, see docs/setup.md."
         )
         sandbox.compile_code()
 

@@ -36,7 +36,7 @@ files = [path for path in root.rglob("*.py") if "tests" not in path.relative_to(
 multiprocessing.Pool().map(functools.partial(compileall.compile_file, quiet=2), files, chunksize=100)
 """
 HOW = (
-    "On Ubuntu 24.04, enable the bwrap-userns-restrict AppArmor profile. In Docker and on macOS, use "
+    "On Ubuntu 24.04, load the AppArmor profile: see docs/setup.md. In Docker and on macOS, use "
     "infra/compose.yaml: see docs/docker.md. `--no-sandbox` goes on without a sandbox: every service can "
     "then read every secret and reach the network."
 )
