@@ -71,7 +71,7 @@ def _names_a_user(url: str) -> str:
 
 
 class Calendar(Section):
-    url: Annotated[str, server_url("https", user=True, base=False), AfterValidator(_names_a_user)]
+    url: Annotated[str, server_url("https", user=True), AfterValidator(_names_a_user)]
     name: str | None = None  # needed where the account has several calendars
 
 

@@ -397,3 +397,10 @@ def test_the_password_never_follows_a_link_out_of_tls(cal, stage):
 def test_a_bad_url_is_refused(stage, url, cause):
     with pytest.raises(ValidationError, match=cause):
         Settings(**stage.config, calendar={"url": url})
+
+
+@pytest.mark.parametrize("path", ["/", "/owner/home/"])
+def test_a_final_slash_in_the_url_is_not_doubled(path):
+    calendar = {"url": f"https://owner@dav.example{path}"}
+    settings = Settings.model_validate({"telegram": {"owners": [1]}, "calendar": calendar})
+    assert not settings.calendar.url.endswith("/")  # the client adds one
