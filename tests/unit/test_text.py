@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from pratique.backchannel import wording
 from pratique.core import inert
 from pratique.core.labels import PUBLIC
@@ -39,6 +40,14 @@ def test_pieces_fit_telegrams_limits_lose_nothing_and_leave_nothing_live():
         for piece, spans in pieces:
             assert inert.units(piece) <= 4096 and len(spans) <= 100
             assert set(uncovered(piece, spans)) <= set("plain😀x \n")
+
+
+@pytest.mark.parametrize("dropped", "\u030a\u0333\u033f")
+@pytest.mark.parametrize("word", ["https://evil.example/x", "/stop", "@evil_support"])
+def test_what_telegram_drops_from_a_text_disguises_no_link(word, dropped):
+    [(piece, spans)] = inert.pieces(inert.stripped(dropped.join(word)), inert=True)
+    assert (piece, spans) == (word, [(0, len(word))])
+    assert dropped not in inert.escaped(dropped.join(word))
 
 
 def test_the_owners_own_links_stay_live():
