@@ -14,6 +14,8 @@ from pydantic_ai.messages import ModelRequestPart
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
+from .models import require_whole
+
 T = TypeVar("T")
 
 
@@ -40,6 +42,7 @@ class Form(Generic[T]):
             response = await model_request(
                 model, history, model_settings=settings, model_request_parameters=self._offer
             )
+            require_whole(response)  # not tried again, since it would only happen again
             faults: list[ModelRequestPart] = []
             for call in response.tool_calls:
                 try:
@@ -54,8 +57,8 @@ class Form(Generic[T]):
                 faults.append(ToolReturnPart(call.tool_name, fault, call.tool_call_id, outcome="retried"))
             if self._offer.allow_text_output and response.text and not faults:
                 return response.text
-            if response.finish_reason in ("length", "content_filter"):  # it would only happen again
-                break
             nudge = UserPromptPart(f"That was no answer. Call `{self._name}`.")
-            history += [response, ModelRequest(faults or [nudge], instructions=request.instructions)]
+            if faults or response.text:  # Anthropic takes no turn that ends in thinking
+                history.append(response)
+            history.append(ModelRequest(faults or [nudge], instructions=request.instructions))
         raise UnexpectedModelBehavior("The model did not fill in the form.")

@@ -4,15 +4,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx2
-from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior, UsageLimitExceeded
+from pydantic_ai.exceptions import (
+    ModelAPIError,
+    ModelContextWindowExceededError,
+    ModelHTTPError,
+    ModelQuotaExceededError,
+    UnexpectedModelBehavior,
+    UsageLimitExceeded,
+)
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import UsageLimits
 
 from . import sdk
 from .settings import Boot, Refusal
 from .topology import MODELS
 
-TIMEOUT_S = 300
+TIMEOUT_S = 500  # more than the watchdog waits for our longest answer
 AGENT_LIMITS = UsageLimits(request_limit=12)  # for a worker that has tools
 
 
@@ -43,6 +52,18 @@ def billed_to(run: str, owner: int) -> dict[str, str]:
     return {"x-run": run, "x-owner": str(owner)}
 
 
+def agent_settings(run: str, owner: int) -> ModelSettings:
+    """By default the library adds to the system prompt at the first retry. Anthropic would then refuse the
+    earlier turns' thinking, which is bound to that prompt."""
+    return {"max_tokens": 8192, "extra_headers": billed_to(run, owner), "framing_announcement": "always"}
+
+
+def require_whole(response: ModelResponse) -> None:
+    """Half a plan can be a valid one, and half an answer can promise what was never done."""
+    if response.finish_reason in ("length", "content_filter"):
+        raise UnexpectedModelBehavior("The answer was cut off or refused.")
+
+
 @contextmanager
 def explained(unusable: str) -> Iterator[None]:
     """Turn a model's failures into the owner's terms. `unusable` is for answers that made no sense."""
@@ -52,6 +73,12 @@ def explained(unusable: str) -> Iterator[None]:
         match error.body:
             case {"error": {"type": "watchdog", "message": str(reason)}}:
                 raise Refusal(reason) from None
+        if isinstance(error, ModelContextWindowExceededError) or error.status_code == 413:
+            raise Refusal("That is more than the model can read at once. Ask for less.") from None
+        if isinstance(error, ModelQuotaExceededError):
+            raise Refusal(
+                "The Anthropic account is out of credit, or at its spend limit. See its console."
+            ) from None
         lasting = "Check the Anthropic key, its account's credit, and [models] in config.toml."
         advice = "Try again later." if error.status_code == 429 or error.status_code >= 500 else lasting
         raise Refusal(f"Anthropic answered with error {error.status_code}. {advice}") from None

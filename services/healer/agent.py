@@ -3,16 +3,18 @@
 from pydantic import ValidationError
 from pydantic_ai import Agent, ModelRetry
 from pydantic_ai.models.anthropic import AnthropicModelSettings
+from pydantic_ai.settings import merge_model_settings
 from pydantic_ai.usage import UsageLimits
 
 from ..core.healing import Command
 from ..core.messages import MAX_SUMMARY_CHARS, Heal, Patch
-from ..core.models import billed_to, explained, model
+from ..core.models import agent_settings, explained, model
 from ..core.settings import Boot, Refusal, problems
 from .draft import Draft
 
 MAX_REQUESTS = 60
 MAX_PROOFS = 3
+CACHED = AnthropicModelSettings(anthropic_cache_messages=True)
 INSTRUCTIONS = """\
 You fix one bug in Pratique, a Python program. Its package `pratique` is the folder services/, and
 docs/architecture.md explains it. Find the cause. Add a new file tests/unit/test_NAME.py with a test that
@@ -57,9 +59,7 @@ async def repair(heal: Heal, draft: Draft, boot: Boot) -> Patch:
         instructions=INSTRUCTIONS.format(test_command=draft.config.test_command),
         tools=[tools.run, tools.write, tools.replace],
         retries=MAX_PROOFS,
-        model_settings=AnthropicModelSettings(
-            max_tokens=8192, extra_headers=billed_to(heal.job, heal.owner), anthropic_cache_messages=True
-        ),
+        model_settings=merge_model_settings(agent_settings(heal.job, heal.owner), CACHED),
     )
 
     @agent.output_validator

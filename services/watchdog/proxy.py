@@ -13,6 +13,7 @@ from .requests import ModelRequest, Tokens
 
 MAX_REQUEST_BYTES = 14_000_000
 TIMEOUT_S = 240
+SLOW_TOKENS_PER_S = 35  # the SDK reckons with this
 
 
 class Billed(BaseModel):
@@ -25,6 +26,11 @@ def refuse(status: int, reason: str) -> web.Response:
     )
 
 
+def patience_s(max_tokens: int) -> float:
+    """An answer that is given up on is paid for, and asked for again."""
+    return max(TIMEOUT_S, max_tokens / SLOW_TOKENS_PER_S)
+
+
 class Proxy:
     def __init__(self, boot: Boot, ledger: Ledger) -> None:
         self._models, self._ledger, self._prices = boot.settings.models, ledger, boot.settings.prices
@@ -35,7 +41,6 @@ class Proxy:
                 "content-type": "application/json",
             },
             connector=aiohttp.TCPConnector(limit=0),  # a queue here would send calls after a pause
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT_S, connect=15),
         )
 
     def app(self, caller: str) -> web.Application:
@@ -62,8 +67,11 @@ class Proxy:
 
     async def _forward(self, request: ModelRequest, booking: str) -> web.Response:
         url = f"{self._models.api_url}/v1/messages"
+        timeout = aiohttp.ClientTimeout(total=patience_s(request.max_tokens), connect=15)
         try:
-            async with self._session.post(url, data=request.body(), allow_redirects=False) as response:
+            async with self._session.post(
+                url, data=request.body(), allow_redirects=False, timeout=timeout
+            ) as response:
                 body = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):

@@ -10,7 +10,7 @@ from pydantic_ai.models import Model
 
 from ..core import spending, tools
 from ..core.messages import Job
-from ..core.models import AGENT_LIMITS, billed_to, explained
+from ..core.models import AGENT_LIMITS, agent_settings, explained, require_whole
 from ..core.settings import Refusal, Settings
 
 MAX_LINES = 300
@@ -85,7 +85,7 @@ async def consult(job: Job, model: Model, settings: Settings) -> JsonValue:
         model,
         instructions=INSTRUCTIONS,
         tools=[books.find, books.totals, books.add, books.change, books.delete, books.set_budget],
-        model_settings={"max_tokens": 8192, "extra_headers": billed_to(job.run, job.owner)},
+        model_settings=agent_settings(job.run, job.owner),
     )
     facts = (
         f"Today is {datetime.now(settings.timezone):%A, %Y-%m-%d}. The usual currency is {settings.currency}."
@@ -94,6 +94,7 @@ async def consult(job: Job, model: Model, settings: Settings) -> JsonValue:
         facts += f" The oldest {left_out} expenses are beyond your reach: say so if it matters."
     with explained("The budget agent came to no answer. Ask something narrower."):
         result = await agent.run(f"{facts}\n\nTask: {job.args['task']}", usage_limits=AGENT_LIMITS)
+        require_whole(result.response)
     changes = books.changes.model_dump(mode="json")
     try:
         tools.BudgetChanges.model_validate(changes)

@@ -8,7 +8,7 @@ from pydantic_ai import Agent, ModelRetry, ToolOutput
 from pydantic_ai.models import Model
 
 from ..core.messages import Job
-from ..core.models import AGENT_LIMITS, billed_to, explained
+from ..core.models import AGENT_LIMITS, agent_settings, explained
 from ..core.packing import unpack
 from ..core.settings import Boot, Refusal
 from . import jobs, monty
@@ -59,7 +59,7 @@ async def solve(job: Job, model: Model, boot: Boot) -> JsonValue:
         output_type=output,
         tools=[skill] if skills else [],
         retries=RETRIES,
-        model_settings={"max_tokens": 8192, "extra_headers": billed_to(job.run, job.owner)},
+        model_settings=agent_settings(job.run, job.owner),
     )
     variables = "\n".join(_shown(*pair) for pair in inputs.items())[:40_000]
     prompt = f"<data>\n{variables}\n</data>\n\nTask: {job.args['task']}"

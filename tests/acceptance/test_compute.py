@@ -3,6 +3,7 @@
 import json
 
 from documents import workbook
+from pratique.launcher.demo.anthropic import Words
 
 
 def programmer(system, *attempts):
@@ -25,6 +26,13 @@ def test_code_gets_files_and_values_and_is_retried_on_its_errors(owner, system):
     assert "['Tea', '0.1']" in told[0] and "Find the header" in told[1] and "IndexError" in told[2]
     assert "messy-tables" in json.dumps(system.model.requests["agent"][0]["system"])
     assert "messy-tables" not in system.seen_by_planner()
+
+
+def test_a_retry_leaves_the_system_prompt_to_which_earlier_thinking_is_bound(owner, system):
+    programmer(system, Words("42"), code("6 * 7"))
+    assert owner.run("say(compute('Multiply'))") == "42"
+    first, second = system.model.requests["agent"]
+    assert (first["system"], first["tools"]) == (second["system"], second["tools"])
 
 
 def test_runaway_code_fails_and_the_worker_lives_on(owner, system):

@@ -243,6 +243,13 @@ def test_anthropics_errors_are_retried_or_explained(owner, system):
     assert owner.run("say('ok')") == "ok"
     system.model.faults.append(anthropic.failure(401, "authentication_error"))
     assert "Check the Anthropic key" in owner.run()
+    for status, kind, message, advice in [
+        (400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum", "Ask for less"),
+        (413, "request_too_large", "", "Ask for less"),
+        (400, "invalid_request_error", "Your credit balance is too low", "out of credit"),
+    ]:
+        system.model.faults.append(anthropic.failure(status, kind, message))
+        assert advice in owner.run()
 
 
 @pytest.mark.parametrize(

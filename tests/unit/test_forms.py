@@ -6,12 +6,14 @@ import json
 import httpx2
 import pytest
 from anthropic import AsyncAnthropic
-from pratique.core.messages import Question
-from pratique.core.settings import Models, Refusal
+from pratique.core import models
+from pratique.core.messages import Job, Question
+from pratique.core.settings import Models, Refusal, Settings
 from pratique.orchestrator import planner
 from pratique.orchestrator.plan.program import Vocabulary
+from pratique.watchdog import proxy
 from pratique.watchdog.requests import ModelRequest
-from pratique.workers import reader
+from pratique.workers import budget, parsing, reader
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
@@ -61,6 +63,13 @@ class Reader(Asker):
         )
 
 
+class Budget(Asker):
+    def run(self, model):
+        args = {"task": "Tidy up.", "rows": [], "budgets": [], "left_out": 0}
+        job = Job(run="r", step="s", owner=1, tool="budget", args=args)
+        return budget.consult(job, model, Settings.model_validate({"telegram": {"owners": [1]}}))
+
+
 @pytest.fixture(params=[Planner, Reader])
 def it(request):
     return request.param()
@@ -84,6 +93,7 @@ def test_each_bad_call_is_told_why_and_the_thinking_and_instructions_go_back_too
 def test_no_answer_is_asked_for_again(it, nothing):
     assert it.ask(nothing, [it.good]) == it.result
     assert "That was no answer" in it.sent[1]["messages"][-1]["content"][-1]["text"]
+    assert all(turn["role"] == "user" for turn in it.sent[1]["messages"])
 
 
 def test_words_are_an_answer_only_from_the_planner():
@@ -102,3 +112,18 @@ def test_what_was_cut_off_or_refused_is_not_paid_for_twice(it, stop):
     with pytest.raises(Refusal):
         it.ask([it.bad], [it.good], stop=stop)
     assert len(it.sent) == 1
+
+
+@pytest.mark.parametrize("stop", ["max_tokens", "refusal"])
+@pytest.mark.parametrize(
+    ("asker", "part"), [(Planner, WORDS), (Planner, Planner.good), (Reader, Reader.good), (Budget, WORDS)]
+)
+def test_a_part_of_an_answer_is_not_taken_for_the_whole(asker, part, stop):
+    assert asker().ask([THINKING, part])
+    with pytest.raises(Refusal):
+        asker().ask([THINKING, part], stop=stop)
+
+
+def test_the_longest_answer_is_waited_for_as_long_as_the_sdk_expects_it_to_take():
+    tokens = parsing.MAX_TRANSCRIPT_TOKENS
+    assert 3600 * tokens / 128_000 <= proxy.patience_s(tokens) < models.TIMEOUT_S

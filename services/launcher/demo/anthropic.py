@@ -25,8 +25,8 @@ Reader = Callable[[str, str], Any]  # takes the task and the data
 Agent = Callable[[str], tuple[str, dict[str, Any]] | Words]  # takes the last message; gives a tool call
 
 
-def failure(status: int, kind: str) -> web.Response:
-    body = {"type": "error", "error": {"type": kind, "message": kind}}
+def failure(status: int, kind: str, message: str = "") -> web.Response:
+    body = {"type": "error", "error": {"type": kind, "message": message or kind}}
     return web.json_response(body, status=status, headers={"retry-after": "0.1"})
 
 
