@@ -42,6 +42,7 @@ POLL_S = 25
 MAX_FILE_BYTES = 20_000_000
 CONNECT_S = 15
 DOWNLOAD_S = 180
+UPLOAD_S = 900  # for the whole file: 50 MB at half a megabit. Less, and it would start again for ever
 RIVAL_GONE_S = 86_400
 REMEMBER_S = 2 * 86_400  # Telegram keeps an unconfirmed update for a day
 MIGRATIONS = [
@@ -115,7 +116,9 @@ class Telegram:
             context.boot.secrets[secret],
             base_url=f"{settings.api_url}/bot",
             base_file_url=f"{settings.api_url}/file/bot",
-            request=HTTPXRequest(connection_pool_size=32, read_timeout=30, pool_timeout=30),
+            request=HTTPXRequest(
+                connection_pool_size=32, read_timeout=30, pool_timeout=30, media_write_timeout=UPLOAD_S
+            ),
         )
 
     async def connect(self, commands: dict[str, str]) -> None:

@@ -412,6 +412,18 @@ def test_a_file_may_come_alone_and_one_that_cannot_be_sent_is_reported(chat, mon
     assert "over 50 MB" in chat.shown("", files=files)["text"]
 
 
+def test_a_slow_line_is_given_time_for_the_largest_file(chat, monkeypatch):
+    send, allowed = httpx.AsyncClient.send, {}
+
+    async def noting(client, request, **more):
+        allowed[request.url.path.rpartition("/")[2]] = request.extensions["timeout"]["write"]
+        return await send(client, request, **more)
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", noting)
+    chat.shown("", files=[File(name="a.csv", content_type="text/csv", content=b"a")])
+    assert allowed["sendDocument"] >= replies.MAX_DOCUMENT_BYTES * 8 / 500_000
+
+
 @pytest.fixture
 def report(chat, monkeypatch):
     for name in ("REFRESH_S", "TICK_S"):
