@@ -66,7 +66,7 @@ class Client:
 
     async def _get(self, path: str, *expect: int, **params: Any) -> httpx.Response:
         for fresh in (False, True):  # a token can be withdrawn before its time
-            headers = {"Authorization": f"Bearer {await google_login.token(*self._login, fresh=fresh)}"}
+            headers = await google_login.headers(*self._login, fresh=fresh)
             known = expect if fresh else (*expect, 401)
             response = await self._api.call("GET", path, expect=known, params=params, headers=headers)
             if response.status_code != 401:

@@ -45,8 +45,8 @@ def _post(token_url: str, /, *, body: bytes, headers: dict[str, str], **_: Any) 
     return SimpleNamespace(status=response.status_code, headers=response.headers, data=response.content)
 
 
-async def token(file: str, token_url: str, *, fresh: bool = False) -> str:
-    """The last one, until it is about to expire."""
+async def headers(file: str, token_url: str, *, fresh: bool = False) -> dict[str, str]:
+    """The last token, until it is about to expire, and any project that the file names for its quota."""
     login = _credentials(file)
     if fresh or not login.valid:
         try:
@@ -56,4 +56,6 @@ async def token(file: str, token_url: str, *, fresh: bool = False) -> str:
                 "Google refused the drive_credentials: they have expired, were revoked, or lack the scope "
                 "drive.readonly. Make new ones."
             ) from None
-    return str(login.token)
+    found: dict[str, str] = {}
+    login.apply(found)
+    return found

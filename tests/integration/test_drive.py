@@ -206,3 +206,10 @@ def test_a_service_account_signs_in_and_other_files_are_refused(google, tmp_path
     for wrong in ("a key", "[]", '{"installed": {}}', json.dumps(account | {"private_key": "x"})):
         with pytest.raises(Refusal, match="neither a service account"):
             Drive(tmp_path, google, wrong).search("a")
+
+
+def test_the_project_that_the_credentials_name_for_their_quota_is_sent(google, tmp_path):
+    Drive(tmp_path, google, json.dumps(google.user | {"quota_project_id": "shop"})).names("a")
+    assert {asked.headers["x-goog-user-project"] for asked in google.asked if asked.path != "/token"} == {
+        "shop"
+    }
