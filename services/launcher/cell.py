@@ -72,9 +72,11 @@ def _excess(pid: int, limits: Healer, deadline: float) -> str:
 
 
 async def run(bwrap: Path, copy: Path, hidden: Sequence[Path], limits: Healer, text: str) -> Done:
+    variables = sandbox.environment() | VARIABLES
+    variables.pop("SSL_CERT_FILE", None)  # it is not mounted, and then no HTTP client can be made
     process = await asyncio.create_subprocess_exec(
         *_command(bwrap, copy, hidden, limits, text),
-        env=sandbox.environment() | VARIABLES,
+        env=variables,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

@@ -17,9 +17,10 @@ from pratique.core.healing import Healer
 from pratique.core.messages import Change, Patch
 from pratique.core.settings import Places, Refusal
 from pratique.healer.draft import Draft
-from pratique.launcher import programs, sandbox
+from pratique.launcher import cell, programs, sandbox
 from pratique.launcher.daemon import Daemon
 from repositories import QUICK, branches, commit, git, untouchable, write
+from world import ROOT
 
 CODE, JOB = "services/__init__.py", "a" * 32
 
@@ -137,6 +138,13 @@ def test_a_command_has_no_network_sees_no_secret_and_writes_only_to_tmp(served, 
         assert [path for path, text in texts.items() if "MARK" in text] == ["committed.txt"]
         for probe in probes:  # the control
             subprocess.run(probe.replace("python", sys.executable, 1), shell=True, cwd=repository, check=True)
+
+
+def test_our_own_unit_tests_that_lean_on_the_host_pass_in_the_sandbox():
+    """If one fails there, the healer can prove no fix. All of them would take minutes."""
+    command = "python -m pytest -q tests/unit/test_infra.py tests/unit/test_sdk.py"
+    done = asyncio.run(cell.run(programs.bubblewrap(), ROOT, [], Healer(), command))
+    assert done.status == 0, done.output
 
 
 def test_a_hidden_folder_does_not_show_even_among_the_systems():

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from world import ROOT
@@ -10,7 +11,9 @@ from world import ROOT
 INFRA = ROOT / "infra"
 UNIT = (INFRA / "pratique.service").read_text()
 PROGRAM = "/opt/pratique/bin/pratique"
-needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+needs_systemd = pytest.mark.skipif(
+    not (shutil.which("systemd-analyze") and Path("/run").exists()), reason="systemd, or its /run, is absent"
+)
 
 
 def run(*command):
