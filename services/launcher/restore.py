@@ -102,6 +102,11 @@ def _restore(folder: Path, file: Path, new: Places) -> list[str]:
         "host", f"restored the backup of {made:%Y-%m-%dT%H:%M:%S%z}; the log before had the head {head}"
     )
     warnings += rewind.drop_queued(settings.redis_url) if settings.redis_url else []
+    for path in (*(folder / name for name in PARTS), *folder.glob("state/*")):
+        if path.is_symlink():
+            warnings.append(
+                f"{path} was a link, and is none now. The old files are still in {path.resolve()}."
+            )
     aside = _swap(folder, new.home)
     kept = [f"What was here before is in {aside}. Remove that once you are content."] if aside else []
     return [notice, *warnings, *kept, "Start it with `pratique up`. `pratique restart` ends the pause too."]

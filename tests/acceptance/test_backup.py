@@ -265,6 +265,17 @@ def test_a_part_on_a_disk_that_is_not_mounted_is_not_left_out(places, tmp_path, 
     backup.save(places, tmp_path / "a.zip")
 
 
+def test_a_restore_names_a_link_that_it_replaces(places, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    (places.home / "state").symlink_to(disk)
+    book(places, "before", 1)
+    backup.save(places, file := tmp_path / "a.zip")
+    assert f"state was a link, and is none now. The old files are still in {disk}" in str(
+        restore.bring_back(places.home, file)
+    )
+    assert "was a link" not in str(restore.bring_back(places.home, file))
+
+
 def test_a_folder_that_cannot_be_read_is_not_left_out(places, tmp_path):
     Vault(places, 1, home.vault_key(places.home)).add("a", b"a")
     (vault := places.state("backchannel") / "vault").chmod(0)
