@@ -14,7 +14,7 @@ from ..core import topology
 from ..core.audit import Audit
 from ..core.control import spending
 from ..core.inert import escaped
-from ..core.settings import Boot, Places, Refusal, Settings
+from ..core.settings import Boot, Places, Refusal
 from ..core.switches import PAUSED, Switches
 from . import health, home, machine_commands, mcp_commands, vault
 from . import up as launch
@@ -47,10 +47,10 @@ def _is_running(places: Places) -> bool:
         return not free
 
 
-def _in_use(places: Places) -> Settings:
-    """Those of the running Pratique. Until it has written them, it takes no order but a kill."""
+def _in_use(places: Places) -> Boot:
+    """The settings of the running Pratique. Until it has written them, it takes no order but a kill."""
     try:
-        return Boot.model_validate_json(places.boot(MONITOR).read_bytes()).settings
+        return Boot.model_validate_json(places.boot(MONITOR).read_bytes())
     except FileNotFoundError:
         raise Refusal("Pratique is still starting. Try again once `up` says `ready`.") from None
 
@@ -132,9 +132,11 @@ def demo(
 def status() -> None:
     """Say what is running."""
     found = health.look(places := _running())
-    for name in topology.running(_in_use(places)):
-        note = escaped(launch.note(places.status(name))) or "starting"
+    for name in topology.running((boot := _in_use(places)).settings):
+        note = escaped(health.note(places.status(name))) or "starting"
         print(f"{name}: {'not answering' if note == 'ready' and name in found.down else note}")
+    for title, why in health.unready(places, boot).items():
+        print(f"{title}: {escaped(why) or 'starting'}")
     safe = (places.run / "sandboxed").exists()
     print("sandbox: on" if safe else "sandbox: OFF (--no-sandbox): every service can read every secret")
     print(found, launch.flower(places), asyncio.run(spending(places)).summary, sep="\n")
@@ -185,7 +187,7 @@ def pause() -> None:
 def restart(cap: Annotated[str, typer.Argument(help="A new cap for today, in dollars.")] = "") -> None:
     """Clear a pause, a tripped cap or a kill, and restart every service with the config as it is now."""
     settings = home.settings((places := home.places()).home)
-    new = home.needed(settings) - home.needed(_in_use(places)) if _is_running(places) else set()
+    new = home.needed(settings) - home.needed(_in_use(places).settings) if _is_running(places) else set()
     Switches(places).resume(cap, settings)
     print("Restarting." if _order(places, "restart") else "Cleared. Start it with `pratique up`.")
     for name in sorted(new):  # only a warning, since the environment of `up` is not ours

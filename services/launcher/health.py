@@ -2,15 +2,41 @@
 
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ..core.control import PULSE_S, Health
-from ..core.settings import Boot, Places
-from ..core.topology import EDGES, running
+from ..core.foreign import read_foreign
+from ..core.settings import Boot, Places, Settings
+from ..core.topology import EDGES, GATEWAY, running
+from . import daemon
 from .redis import MONITOR
+
+TITLES = {daemon.NAME: "the healer's daemon"}
+
+
+def note(path: Path) -> str:
+    """A short text that a service left for the launcher, or nothing."""
+    try:
+        return read_foreign(path, 4096).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def further(settings: Settings, sandboxed: bool, machines: list[str]) -> list[str]:
+    """Programs that only some setups have. With no sandbox there is no daemon: the healer runs nothing."""
+    needed = {daemon.NAME: settings.healer and sandboxed, GATEWAY: machines}
+    return [name for name in needed if needed[name]]
+
+
+def unready(places: Places, boot: Boot) -> dict[str, str]:
+    """Of the further programs, by title, with what they say."""
+    names = further(boot.settings, (places.run / "sandboxed").exists(), boot.machines)
+    notes = {TITLES.get(name, name): note(places.status(name)) for name in names}
+    return {title: text for title, text in notes.items() if not text.startswith("ready")}
 
 
 def _beats(places: Places, name: str) -> bool:
@@ -22,6 +48,7 @@ def _beats(places: Places, name: str) -> bool:
 def look(places: Places) -> Health:
     boot = Boot.model_validate_json(places.boot(MONITOR).read_bytes())
     down = [name for name in running(boot.settings) if not _beats(places, name)]
+    down += unready(places, boot)
     try:
         with Redis(
             unix_socket_path=str(places.socket("redis")),

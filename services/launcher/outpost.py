@@ -18,10 +18,10 @@ from ..core.machines import BEAT_S, BROKEN, CHANNELS, LOST_S, hear, tell
 from ..core.settings import Boot, Models, Places, Refusal, Settings, Telegram
 from ..core.topology import AWAY, admit, inbound, outbound
 from . import sandbox
+from .health import note
 from .invitations import MAIN_HOST, Grant, Invitation, read
 from .pipes import Connection, splice
 from .scratch import scratch
-from .up import note
 
 MAX_GRANT_BYTES = 50_000_000
 RETRY_S = 2

@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import TextIO
 
 from ..core.control import PULSE_S
-from ..core.foreign import read_foreign
 from ..core.settings import Boot, Places, Refusal, Settings, Skills, publish
 from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, EVERY, GATEWAY, admit, running
 from . import daemon, health, home, library, mcp, programs, redis, sandbox, voice
 from .alarm import Alarm
+from .health import note
 from .scratch import remove_unless_locked
 from .supervision import Supervisor
 
@@ -37,14 +37,6 @@ class Docker:
     run: Path
     supervisor: type[Supervisor]
     vet: Callable[[Settings], None]  # refuses what cannot run there
-
-
-def note(path: Path) -> str:
-    """A short text that a service left for the launcher, or nothing."""
-    try:
-        return read_foreign(path, 4096).decode(errors="replace")
-    except OSError:
-        return ""
 
 
 @contextmanager
@@ -68,9 +60,8 @@ def _unlink_run(folder: Path) -> None:
 
 
 def _members(settings: Settings, bwrap: Path | None, machines: list[str]) -> list[str]:
-    """Those that say when they are ready. With no sandbox there is no daemon: the healer runs nothing."""
-    further = {daemon.NAME: settings.healer and bwrap, GATEWAY: machines}
-    return [*running(settings), redis.MONITOR, *(name for name, needed in further.items() if needed)]
+    """Those that say when they are ready."""
+    return [*running(settings), redis.MONITOR, *health.further(settings, bool(bwrap), machines)]
 
 
 def _lay_out(
@@ -158,7 +149,7 @@ def _watch(
         elif strict and unready and time.monotonic() > deadline:
             raise Refusal(f"These did not start: {', '.join(unready)}. See {places.home / 'logs'}.")
         for name, text in unready.items():
-            alarm.stuck(name, text)
+            alarm.stuck(health.TITLES.get(name, name), text)
         if time.monotonic() > next_look:
             next_look = time.monotonic() + PULSE_S
             alarm.check_disk()

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import re
 import socket
 
 import pytest
@@ -214,3 +215,9 @@ def test_the_owner_hears_of_a_service_that_a_restart_has_broken(spare, capfd):
         assert f"chat: The webhook cannot listen on port {port}" in capfd.readouterr().err
     assert spare.process.stdout.readline().startswith("ready") and owner.run("say('Back.')") == "Back."
     assert str(owner.messages(spare.telegram.control)).count("cannot start") == 1
+
+    spare.config["healer"] = {"repository": str(spare.home.parent / "no clone")}
+    spare.configure()
+    owner.command("/restart", "the healer's daemon cannot start")
+    status = spare.cli("status")
+    assert status.returncode == 1 and re.search("the healer's daemon: .*no clone", status.stdout)

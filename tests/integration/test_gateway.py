@@ -21,9 +21,9 @@ from pratique.core.settings import Places, Refusal, Settings, Skills
 from pratique.launcher import authority, gateway, programs, redis, sandbox
 from pratique.launcher import machine_commands as commands
 from pratique.launcher.demo.stage import until
+from pratique.launcher.health import note
 from pratique.launcher.invitations import MAIN_HOST, Credentials, Invitation, Keys, keys_file, read
 from pratique.launcher.outpost import Outpost
-from pratique.launcher.up import note
 
 NAMES = ("attic", "cellar", "shed")
 ID = "a" * 32
