@@ -36,6 +36,8 @@ class TooLarge(Refusal):
 
 def _limited_s(response: httpx.Response) -> float | None:
     """How long a rate limit lasts, if that is what the answer is."""
+    if response.status_code not in (403, 429):
+        return None
     headers = response.headers
     # Brave has one of each for each window, and a limit of 0 where there is none.
     caps, left, ends = (
@@ -44,7 +46,7 @@ def _limited_s(response: httpx.Response) -> float | None:
     secondary = b"secondary rate limit" in response.content  # GitHub's, which may come with no header
     # Google says so only in the body, as rateLimitExceeded or userRateLimitExceeded.
     said = secondary or "0" in left or "retry-after" in headers or b'ateLimitExceeded"' in response.content
-    if response.status_code != 429 and not (response.status_code == 403 and said):
+    if response.status_code == 403 and not said:
         return None
     with suppress(ValueError):
         if "retry-after" in headers:

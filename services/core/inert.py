@@ -22,7 +22,7 @@ _FLAG_HALVES = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 def _hidden(char: str) -> bool:
     selector = "\ufe00" <= char <= "\ufe0e" or "\U000e0100" <= char <= "\U000e01ef"
     invisible = unicodedata.category(char) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-    return char not in "\n\t" and (invisible or selector or char in _BLANK + _DROPPED)
+    return char not in "\n\t" and (invisible or selector or char in _BLANK or char in _DROPPED)
 
 
 def stripped(text: str) -> str:

@@ -175,6 +175,11 @@ class Places:
         return sorted(path.stem for path in self.invited.glob(f"{AWAY}*.{suffix}"))
 
     @property
+    def sandboxed(self) -> Path:
+        """An empty file, there unless the services run without sandboxes."""
+        return self.run / "sandboxed"
+
+    @property
     def health(self) -> Path:
         return self.socket("control").with_name("health")
 

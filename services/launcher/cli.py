@@ -137,7 +137,7 @@ def status() -> None:
         print(f"{name}: {'not answering' if note == 'ready' and name in found.down else note}")
     for title, why in health.unready(places, boot).items():
         print(f"{title}: {escaped(why) or 'starting'}")
-    safe = (places.run / "sandboxed").exists()
+    safe = places.sandboxed.exists()
     print("sandbox: on" if safe else "sandbox: OFF (--no-sandbox): every service can read every secret")
     print(found, launch.flower(places), asyncio.run(spending(places)).summary, sep="\n")
     raise typer.Exit(bool(found.down))

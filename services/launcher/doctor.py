@@ -153,7 +153,7 @@ def _services(places: Places, is_running: bool, sandboxed: bool) -> Verdict:
         raise Refusal(
             f"Not answering: {', '.join(down)}. See {places.home / 'logs'}, and run `pratique restart`."
         )
-    if sandboxed and not (places.run / "sandboxed").exists():
+    if sandboxed and not places.sandboxed.exists():
         raise Refusal("They run without sandboxes. Start Pratique without --no-sandbox.")
     return True, "all answer"
 

@@ -34,7 +34,7 @@ def further(settings: Settings, sandboxed: bool, machines: list[str]) -> list[st
 
 def unready(places: Places, boot: Boot) -> dict[str, str]:
     """Of the further programs, by title, with what they say."""
-    names = further(boot.settings, (places.run / "sandboxed").exists(), boot.machines)
+    names = further(boot.settings, places.sandboxed.exists(), boot.machines)
     notes = {TITLES.get(name, name): note(places.status(name)) for name in names}
     return {title: text for title, text in notes.items() if not text.startswith("ready")}
 

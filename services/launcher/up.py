@@ -22,7 +22,6 @@ from ..core.switches import ORDERS, Switches
 from ..core.topology import EDGES, EVERY, GATEWAY, admit, running
 from . import daemon, health, home, library, mcp, programs, redis, sandbox, voice
 from .alarm import Alarm
-from .health import note
 from .scratch import remove_unless_locked
 from .supervision import Supervisor
 
@@ -139,7 +138,7 @@ def _watch(
     while not (order := "shutdown" if signals else switches.ordered):
         if not supervisor.alive:
             raise Refusal(f"The supervisor stopped. See {places.home / 'logs'}.")
-        states = {} if announced else {name: note(places.status(name)) for name in members}
+        states = {} if announced else {name: health.note(places.status(name)) for name in members}
         unready = {name: text for name, text in states.items() if not text.startswith("ready")}
         if states and not unready:
             announced, next_look = True, 0.0
@@ -196,7 +195,7 @@ def up(folder: Path, *, sandboxed: bool, docker: Docker | None = None) -> bool:
         _unlink_run(folder)
         (folder / "run").symlink_to(run)
         if bwrap or docker:
-            (places.run / "sandboxed").touch()
+            places.sandboxed.touch()
         sandbox.compile_code()
         how = "each in a container" if docker else "each in a sandbox" if bwrap else "WITHOUT SANDBOXES"
         for restarts in itertools.count():
@@ -225,5 +224,5 @@ def up(folder: Path, *, sandboxed: bool, docker: Docker | None = None) -> bool:
 
 
 def flower(places: Places) -> str:
-    url = note(places.status(redis.MONITOR)).removeprefix("ready ")
+    url = health.note(places.status(redis.MONITOR)).removeprefix("ready ")
     return f"Flower: {url} (user pratique; the password is in {places.home / 'secrets' / 'flower_password'})"

@@ -33,6 +33,7 @@ class Requests:
     def __init__(self, parts: Parts, model: Model) -> None:
         self._parts, self._model, self._settings = parts, model, parts.settings
         self._journal, self._conversations = parts.journal, parts.conversations
+        self._notes = planner.config_notes(parts.settings)
         self.runs = Runs(parts, self._start_follow, self._on_look)
 
     def resume(self) -> None:
@@ -122,8 +123,7 @@ class Requests:
     async def _ask(self, prompt: str, run: Run) -> planner.Code | str | Refusal:
         try:
             skills, payer = self._parts.skills.listing("planner"), billed_to(run.id, run.owner)
-            notes = planner.config_notes(self._settings)
-            return await planner.ask(self._model, prompt, run.vocabulary, skills, payer, notes)
+            return await planner.ask(self._model, prompt, run.vocabulary, skills, payer, self._notes)
         except Refusal as refusal:
             return refusal
         except Exception:
