@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 import sqlite3
 from contextlib import suppress
 from functools import partial
@@ -10,7 +11,7 @@ from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, 
 from telegram.error import TelegramError
 
 from ..core import inert
-from ..core.bots import Telegram, patiently
+from ..core.bots import NotStored, Telegram, patiently
 from ..core.messages import Alert
 from ..core.process import Context
 from . import patches, readers, wording
@@ -19,6 +20,9 @@ from .commands import Commands
 from .heals import Heals
 
 RETRY_S = 10
+ROOM_BYTES = 1_000_000
+MAX_WAITING_TAPS = 50  # a poll brings 100 updates, and must reach what lies behind these
+TAP_AGAIN = "The disk is full, so your tap did not count. Tap again once there is room."
 
 log = logging.getLogger(__name__)
 
@@ -93,20 +97,38 @@ class ControlBot:
                 await self.telegram.send(owner, alert.text)
 
     async def handle(self, updates: list[Update]) -> None:
+        """On a full disk a tap waits at Telegram, unless a /kill could be behind it."""
+        can_wait = len(updates) < MAX_WAITING_TAPS and all(update.callback_query for update in updates)
         for update in updates:
-            # A full disk loses a tap, which can be repeated, and must not stop a /kill.
-            with suppress(sqlite3.OperationalError), self._context.store.transaction():
+            if (query := update.callback_query) and query.from_user.id in self.telegram.owners:
+                if outcome := self._tap(update, query):
+                    self._context.spawn(self._acknowledge(query, outcome))
+                elif can_wait:
+                    raise NotStored(update)
+                else:
+                    self._context.spawn(self.telegram.warn(query.from_user.id, TAP_AGAIN))
+                continue
+            with suppress(sqlite3.OperationalError):
                 # Marked first: a /kill that came again after the next start would stop that too.
                 self.telegram.mark([update])
-                if (query := update.callback_query) and query.from_user.id in self.telegram.owners:
-                    button, _, token = (query.data or "").partition(":")
-                    tap = (query.from_user.id, token, button)
-                    if outcome := self._heals.tap(*tap):
-                        self.wake_heals.set()
-                    self._context.spawn(self._acknowledge(query, outcome or self._cards.tap(*tap)))
             if update.message and self.telegram.from_owner(update.message):
                 # In the background, so that no slow answer stands before a /kill.
                 self._context.spawn(self._commands.obey(update.message, backlog=self.telegram.catching_up))
+
+    def _tap(self, update: Update, query: CallbackQuery) -> str | None:
+        """What has become of the card, or None if that cannot be stored."""
+        if shutil.disk_usage(self._context.boot.places.state("backchannel")).free < ROOM_BYTES:
+            return None  # not even tried, since no rollback takes a line out of the audit log
+        button, _, token = (query.data or "").partition(":")
+        tap = (query.from_user.id, token, button)
+        try:
+            with self._context.store.transaction():
+                self.telegram.mark([update])
+                if outcome := self._heals.tap(*tap):
+                    self.wake_heals.set()
+                return outcome or self._cards.tap(*tap)
+        except sqlite3.OperationalError:
+            return None
 
     async def _acknowledge(self, query: CallbackQuery, outcome: str) -> None:
         with suppress(TelegramError):

@@ -39,6 +39,7 @@ from .process import Context
 from .settings import Refusal
 
 POLL_S = 25
+AGAIN_S = 1
 MAX_FILE_BYTES = 20_000_000
 CONNECT_S = 15
 DOWNLOAD_S = 180
@@ -64,6 +65,13 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 logging.getLogger("telegram.Bot").disabled = True  # it quotes updates
 warnings.filterwarnings("ignore", category=PTBDeprecationWarning, message=".*retry_after")
+
+
+class NotStored(Exception):
+    """From a handler: this update, and those after it, must come again."""
+
+    def __init__(self, update: Update) -> None:
+        self.offset = update.update_id
 
 
 async def patiently(call: Callable[[], Awaitable[T]]) -> T:
@@ -144,7 +152,11 @@ class Telegram:
             updates = await patiently(partial(self._fetch, offset))
             # No high-water mark: after an idle week, Telegram numbers updates afresh.
             offset = updates[-1].update_id + 1 if updates else None
-            await self.take(updates, handle)
+            try:
+                await self.take(updates, handle)
+            except NotStored as waiting:
+                offset = waiting.offset
+                await asyncio.sleep(AGAIN_S)
             self.catching_up = self.catching_up and bool(updates)
 
     async def take(self, updates: Sequence[Update], handle: Handle) -> None:

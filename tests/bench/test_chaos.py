@@ -1,8 +1,10 @@
 """The short form of `python -m bench.chaos`. The model is scripted."""
 
 import json
+import time
 
 import pytest
+from pratique.launcher.demo.stage import until
 
 from bench import chaos
 
@@ -14,3 +16,36 @@ def test_nothing_is_lost_or_done_twice_through_kills_faults_and_a_full_disk(caps
     assert [found[key] for key in ("unanswered", "missing", "twice", "damaged")] == [[]] * 4
     assert set(found["resume_s"]) == {*chaos.VICTIMS, "disk"} and found["slowest_resume_s"] <= 15
     assert found["faults"] and found["effects"] > 20 and found["killed_on_a_full_disk"] and status == 0
+
+
+def test_a_tap_on_a_full_disk_counts_once_there_is_room_and_holds_up_no_command(tmp_path, monkeypatch):
+    def card_and_a_full_disk():
+        n = stage.ask(owner, "card")
+        [card] = until(lambda: [m for m in control.sent if "reply_markup" in m and f"n{n}" in m["text"]])
+        time.sleep(1)  # until it is stored as shown
+        stage.fill()
+        stage.telegram.tap(owner, card, "Approve")
+        for _ in range(15):
+            time.sleep(0.2)
+            stage.fill()
+        return n
+
+    def answers():
+        return [args["text"] for method, args in control.calls if method == "answerCallbackQuery"]
+
+    monkeypatch.setattr(chaos, "FAULT_ODDS", 0)
+    with chaos.Chaos(tmp_path, 1, 0) as stage:
+        owner, control = chaos.OWNERS[0], stage.telegram.control
+        stage.telegram.on_send = lambda bot, sent: "reply_markup" in sent or stage._hear(bot, sent)
+        stage.start()
+        n = card_and_a_full_disk()
+        early = answers()
+        (stage.disk / "ballast").unlink()
+        assert until(lambda: stage.heard.get(n), 30)[0].startswith("done")
+        assert early == [] and len(stage.mailbox.sent) == 1
+
+        card_and_a_full_disk()
+        stage.telegram.write(control, owner, "/pause")
+        until(lambda: "Tap again" in str(control.sent) and not control.updates, 30)
+        stage.telegram.write(control, owner, "/kill")
+        assert stage.process.wait(60) == 0 and len(stage.mailbox.sent) == 1
