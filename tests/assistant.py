@@ -17,6 +17,7 @@ from pratique.connectors.calendar import client as calendar
 from pratique.connectors.calendar import dav
 from pratique.connectors.mail import imap_login, smtp
 from pratique.core import messages as m
+from pratique.core import rules as rule_messages
 from pratique.core.config.boot import Boot
 from pratique.core.errors import Refusal
 from pratique.core.labels import Label
@@ -29,6 +30,7 @@ from pratique.core.tools import TOOLS
 from pratique.orchestrator import clock, intake, planner
 from pratique.orchestrator.dependencies import Dependencies
 from pratique.orchestrator.requests import Requests
+from pratique.orchestrator.rules.starting import start_due
 from pratique.workers.documents import formats
 
 from bench.week.imap import Connection
@@ -81,7 +83,7 @@ class Assistant:
         self.replies, self.prompts, self.script, self.messages = [], [], [], []
         self.reader, self.jobs = (lambda instruction, data: data), {}
         self.delays, self.delayed, self.outcomes = (lambda message: False), [], []
-        self.queue, self._tasks = deque(), deque()
+        self.queue, self._tasks, self.watches = deque(), deque(), []
         monkeypatch.setattr(imap_login, "_anew", lambda *_: Connection(self.mailbox))
         monkeypatch.setattr(imap_login, "_again", lambda _: None)
         monkeypatch.setattr(imap_login, "_kept", {})
@@ -167,6 +169,14 @@ class Assistant:
                 self.cards.audit.add(message.owner, wording.audit_line(message))
             case _, m.KnownSenders():
                 self.deps.known.on_granted(message)
+            case _, rule_messages.Rules():
+                self.cards.standing.rules.on_rules(message)
+            case _, rule_messages.Watches():
+                self.watches = message.watches
+            case _, rule_messages.MailArrived():
+                self.deps.triggers.on_mail(message)
+            case _, rule_messages.WebhookCalled():
+                self.deps.triggers.on_webhook(message)
             case _, m.Undo():
                 self.deps.undo.on_tap(message)
             case _, m.Verdict():
@@ -180,9 +190,20 @@ class Assistant:
 
     def settle(self):
         """Gives the cards that wait."""
-        while self.queue or self._tasks:
-            asyncio.run(self._tasks.popleft()) if self._tasks else self._deliver(*self.queue.popleft())
+        while self.queue or self._tasks or self._start_rules():
+            if self._tasks:
+                asyncio.run(self._tasks.popleft())
+            elif self.queue:
+                self._deliver(*self.queue.popleft())
         return self.cards.pending("true")
+
+    def _start_rules(self):
+        """As the clock does."""
+        if wanted := self.deps.rescheduled.is_set():
+            self.deps.rescheduled.clear()
+            start_due(self.deps, self.requests.runs, self.owner, datetime.now(UTC))
+            self.deps.triggers.announce(self.owner)
+        return wanted
 
     def catch_up(self):
         """Delivers what was delayed."""

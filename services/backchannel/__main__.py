@@ -3,8 +3,9 @@ from contextlib import suppress
 from telegram.error import TelegramError
 
 from ..core.language import speaking
-from ..core.messages import Act, Alert, Cancel, Fault, Healed, ModelUse
+from ..core.messages import Act, Alert, Cancel, Fault, Healed, Message, ModelUse
 from ..core.oauth.needs import SignInNeeded, needs
+from ..core.rules import Rules, Watches
 from ..core.runtime import faults, metrics
 from ..core.runtime.process import Context, serve
 from . import wording
@@ -15,7 +16,11 @@ from .heals import Heals
 
 
 async def start(context: Context) -> None:
-    cards = Cards(context.store, context.boot, context.post.send)
+    def send(receiver: str, message: Message) -> None:
+        """Each list of watches replaces the one before it, so they must arrive in order."""
+        context.post.send(receiver, message, message.owner if isinstance(message, Watches) else None)
+
+    cards = Cards(context.store, context.boot, send)
     heals = Heals(context.store, context.boot, context.post.send)
     bot = ControlBot(context, cards, heals)
     await bot.telegram.connect(COMMANDS)
@@ -47,6 +52,7 @@ async def start(context: Context) -> None:
     context.post.on(Healed, finish)
     context.post.on(Act, judge, give_up=cards.refuse)
     context.post.on(Cancel, cancel)
+    context.post.on(Rules, cards.standing.rules.on_rules)
     context.post.on(ModelUse, lambda use: cards.audit.add(use.owner, wording.audit_line(use)))
     context.post.on(Alert, bot.alert)
     context.post.on(SignInNeeded, ask_to_sign_in)

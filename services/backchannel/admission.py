@@ -29,11 +29,10 @@ def valid_tool(act: Act) -> Tool | None:
         return None
 
 
-def tally_of(tool: Tool | None) -> str:
-    """Which hourly limit a call counts toward."""
-    if tool and tool.undoable():
-        return "reversal" if tool.internal else "undoable"
-    return "act"
+def tally_of(tool: Tool | None, *, by_rule: bool = False) -> str:
+    """Which hourly limit a call counts toward. Rules have their own, so they cannot use up the owner's."""
+    kind = ("reversal" if tool.internal else "undoable") if tool and tool.undoable() else "act"
+    return f"rule's {kind}" if by_rule else kind
 
 
 class Admission:
@@ -47,24 +46,31 @@ class Admission:
             return tr("It is not a valid call.")
         if act.owner not in self._settings.telegram.owners:
             return tr("It is not an owner's request.")
-        if self._switches.paused:
-            return tr(PAUSED)
-        sql = (
-            "SELECT count(*) FROM acts WHERE owner = ? AND at BETWEEN ?2 - 3600 AND ?2 + 3600 AND tally = ?3"
-        )
-        [[count]] = self._store.all(sql, act.owner, time.time(), tally := tally_of(tool))
-        if tally == "act" and count >= (limit := self._settings.policy.acts_per_hour):
-            return tr(
-                "The limit of {limit} acts an hour is reached. Wait, or raise policy.acts_per_hour.",
-                limit=limit,
-            )
-        if tally != "act" and count >= UNDOABLE_PER_HOUR:
-            return tr(
-                "The limit of {limit} such changes an hour is reached. Try later.", limit=UNDOABLE_PER_HOUR
-            )
+        if for_now := self.obstacle_for_now(act):
+            return for_now
         try:
             if isinstance(tool, VaultRead):
                 self._vault(act.owner).find(tool.name)
         except Refusal as refusal:
             return str(refusal)
+        return ""
+
+    def obstacle_for_now(self, act: Act) -> str:
+        """One that passes."""
+        if self._switches.paused:
+            return tr(PAUSED)
+        sql = (
+            "SELECT count(*) FROM acts WHERE owner = ? AND at BETWEEN ?2 - 3600 AND ?2 + 3600 AND tally = ?3"
+        )
+        tally = tally_of(valid_tool(act), by_rule=bool(act.rule))
+        [[count]] = self._store.all(sql, act.owner, time.time(), tally)
+        if tally.endswith("act") and count >= (limit := self._settings.policy.acts_per_hour):
+            return tr(
+                "The limit of {limit} acts an hour is reached. Wait, or raise policy.acts_per_hour.",
+                limit=limit,
+            )
+        if not tally.endswith("act") and count >= UNDOABLE_PER_HOUR:
+            return tr(
+                "The limit of {limit} such changes an hour is reached. Try later.", limit=UNDOABLE_PER_HOUR
+            )
         return ""

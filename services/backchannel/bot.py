@@ -113,6 +113,7 @@ class ControlBot:
             file=str(pending.file or ""),
             grant=grant.sentence if grant else "",
             familiar=self._familiar(owner),
+            settings=self._context.boot.settings,
         )
         enclosed = (file for act in acts for file in (*act.files, *act.passed_on))
         for name, content in dict.fromkeys((file.name, file.content) for file in enclosed if file.content):

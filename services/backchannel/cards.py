@@ -120,7 +120,8 @@ class Cards:
             if obstacle := self._admission.obstacle(act):
                 with english():
                     logged = self._admission.obstacle(act)
-                self._refuse(act, obstacle, in_english=logged or obstacle)
+                later = obstacle == self._admission.obstacle_for_now(act)
+                self._refuse(act, obstacle, in_english=logged or obstacle, later=later)
             elif self._versions.outdated(act):
                 self._decide(self._add(act, [], "", {}), "replaced")
             elif self._versions.too_late(act):
@@ -146,7 +147,7 @@ class Cards:
         self._store.run(
             "INSERT INTO acts VALUES (?, ?, ?, ?, ?, 'held', NULL, ?, ?, ?, ?, ?, NULL, NULL)",
             *(card.token, act.run, act.step, act.owner, time.time(), reasons, act.model_dump_json()),
-            *(file.model_dump_json() if file else None, tally_of(tool), act.language),
+            *(file.model_dump_json() if file else None, tally_of(tool, by_rule=bool(act.rule)), act.language),
         )
         return card
 
@@ -177,10 +178,11 @@ class Cards:
         with speaking(act.language):
             self._refuse(act, tr(reason), in_english=reason)
 
-    def _refuse(self, act: Act, reason: str, in_english: str) -> None:
+    def _refuse(self, act: Act, reason: str, in_english: str, *, later: bool = False) -> None:
         metrics.ACTS.labels("refused").inc()
         self.audit.add(act.owner, f"refused {wording.request_id(act)} {act.call.tool[:40]}: {in_english}")
-        self._send("orchestrator", Verdict(run=act.run, step=act.step, outcome="refused", reasons=[reason]))
+        verdict = Verdict(run=act.run, step=act.step, outcome="refused", reasons=[reason], later=later)
+        self._send("orchestrator", verdict)
 
     def withdraw(self, card: Pending, reason: str) -> None:
         with self._store.transaction():
@@ -329,6 +331,8 @@ class Cards:
         with speaking(act.language), self._store.transaction():
             if outcome != "held":
                 self._close(card, outcome)
+            if outcome in ("allowed", "approved"):
+                self.standing.rules.let_through(act, asked=outcome == "approved")
             if outcome == "approved":
                 self._meet_rivals(card, None)
                 for n, upcoming in enumerate(card.act.upcoming, 1):

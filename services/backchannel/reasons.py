@@ -1,6 +1,7 @@
 """The reasons to ask that only Pratique has, and the line of text in which any reason is shown and stored."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from ..core.labels import listing, who
 from ..core.language import tr
@@ -39,6 +40,32 @@ class Followed(Reason):
 
     def __str__(self) -> str:
         return tr("an outsider's text wrote this plan.")
+
+
+@dataclass(frozen=True)
+class NewRule(Reason):
+    rule = "Rule"
+    grants: bool  # some recipients may get anything that it reads
+
+    def __str__(self) -> str:
+        return tr("this will write to others while you are away.")
+
+
+@dataclass(frozen=True)
+class BeyondTerms(Reason):
+    rule = "Terms"
+    why: Literal["unknown", "unproven", "count", "recipient"]
+    value: str = ""
+
+    def __str__(self) -> str:
+        return {
+            "unknown": tr("this rule has no approval to write to anyone."),
+            "unproven": tr(
+                "the mail that set this rule off is not proven to be from {sender}.", sender=self.value
+            ),
+            "count": tr("this rule has sent as many messages today as you allowed: {n}.", n=self.value),
+            "recipient": tr("this rule's card did not name this recipient."),
+        }[self.why]
 
 
 @dataclass(frozen=True)

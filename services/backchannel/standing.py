@@ -10,7 +10,9 @@ from ..kernel import Destination, Reason, Secrecy
 from . import gate, readers
 from .exemptions import StandingRule
 from .readers import Grant as Grant
-from .reasons import worded
+from .reasons import NewRule, worded
+from .rules.grants import RuleGrants
+from .rules.terms import held_to, terms_of
 
 RULES = {rule: Grant("rule", sources=frozenset({rule.value})) for rule in StandingRule}
 
@@ -18,7 +20,7 @@ RULES = {rule: Grant("rule", sources=frozenset({rule.value})) for rule in Standi
 class Standing:
     def __init__(self, store: Store, boot: Boot, send: Callable[[str, Message], None]) -> None:
         self.readers, self._mode, self._send = readers.Readers(store), boot.settings.policy.mode, send
-        self._settings = boot.settings
+        self._settings, self.rules = boot.settings, RuleGrants(store, boot, send)
 
     def _own(self, owner: int) -> Principals:
         """With several owners, a mailbox that they share is not any one owner's."""
@@ -28,7 +30,15 @@ class Standing:
     def judge(self, act: Act, *more: Grant) -> list[Reason]:
         grants = [*self.readers.grants(act.owner).values(), *more]
         rules = [rule for rule, grant in RULES.items() if grant in grants]
-        return gate.judge(act, self._mode, self._own(act.owner), readers.readers_in(grants), rules)
+        if act.rule:  # it would reach people whom the rule's card did not name
+            rules = [rule for rule in rules if rule is not StandingRule.RECIPIENTS]
+        own = self._own(act.owner)
+        usual = gate.judge(act, self._mode, own, readers.readers_in(grants), rules)
+        if act.rule:
+            rule = act.owner, act.rule.id
+            return held_to(act, self.rules.terms(*rule), self.rules.sent_today(*rule), own, usual)
+        new = terms_of(act.call, self._settings)
+        return [NewRule(bool(new.granted)), *usual] if new and new.writes else usual
 
     def offer(self, act: Act) -> Grant | None:
         """One grant that would spare the owner this card the next time."""

@@ -81,6 +81,7 @@ SOURCES = (
     tr_later("a mail search"),
     tr_later("a Drive search"),
     tr_later("the web"),
+    tr_later("a webhook"),
     tr_later("unlabelled data"),
 )
 NAMED_SOURCES = (

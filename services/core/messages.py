@@ -96,6 +96,7 @@ class Work(Step):
     owner: int
     untrusted: bool = False  # an outsider has a say in all of its output anyway, so another machine may do it
     secrecy: Secrecy = "vault"  # of its input, which chooses the model. An earlier release named none
+    triggered: bool = False  # an outsider may have set its run off, so it has only a share of the cap
 
 
 class Question(Work):
@@ -124,6 +125,7 @@ class Output(Step):
     file: File | None = None  # one that it made
     error: str | None = None
     unreadable: bool = False  # the error is due to this input, so a plan may skip it
+    later: bool = False  # the error is due to a cap, a pause or an outage, so the same job may work later
     models: list[str] = Field(default_factory=list)  # those that it was sent to
 
 
@@ -149,6 +151,7 @@ class Author(Data):
     run: str = ""
     asked: bool = False  # the owner has just asked for it: it is no routine's, and no followed text's
     steered: bool = True  # an outsider had a say in whom it goes to, or in its subject
+    automatic: bool = False  # a rule or a repeating routine wrote it, so no program should answer it
 
     def signed(self, text: str) -> str:
         """Unless the plan has put the signature in already: at the end, or on lines of its own."""
@@ -189,6 +192,15 @@ class Opened(Result):
     """A vault file."""
 
 
+class ByRule(Data):
+    """The rule whose run has made an act."""
+
+    id: str
+    digest: str  # of the code that runs
+    proven: bool = False  # a mail set it off that is proven to come from the address in its From
+    quiet: bool = False  # it is in the owner's quiet hours, so a card makes no sound
+
+
 class Act(Step):
     owner: int
     request: str  # the owner's own words
@@ -205,6 +217,7 @@ class Act(Step):
     repeated: bool = False  # the run has called this tool with this destination before
     link_from: Principals = frozenset()  # whose messages have its link in them, word for word
     author: Author = Author()
+    rule: ByRule | None = None
 
 
 class Verdict(Step):
@@ -212,6 +225,7 @@ class Verdict(Step):
     reasons: list[str]
     link: str = ""  # to the card, if the act is held
     edited: bool = False  # the owner approved it with a text of their own
+    later: bool = False  # it was refused for a pause or an hourly limit, so the same act may pass later
 
 
 class KnownSenders(Message):

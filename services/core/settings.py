@@ -51,6 +51,12 @@ def _is_shipped(code: str) -> str:
     return code
 
 
+class Webhooks(Section):
+    url: Https  # under which callers reach the port, as through a reverse proxy
+    host: IPvAnyAddress = IPv4Address("127.0.0.1")
+    port: Annotated[int, Field(ge=1, le=65535)] = 8081
+
+
 class Budget(Section):
     run_usd: Usd = 3.0
     daily_usd: Usd = 5.0
@@ -120,6 +126,7 @@ class Settings(Section):
     compute: Compute = Compute()
     flower: Flower = Flower()
     voice: Voice | None = None
+    webhooks: Webhooks | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..moved import keep_old_names
 from . import messages as m
+from . import rules
 from .config.models import Role
 from .oauth.needs import SignInNeeded
 
@@ -62,16 +63,17 @@ class Edge:
         return next((kind for kind in kinds if kind.__name__ == name), None)
 
 
+WATCHED = (rules.MailArrived, rules.PageFetched, rules.WebhookCalled, rules.WatchNews)
 EDGES = [
     Edge("chat", "orchestrator", (m.Request, m.Command, m.Undo, m.Fault)),
     Edge("orchestrator", "chat", (m.Reply, m.Progress)),
     Edge("orchestrator", "workers", (m.Question, m.Parse, m.Job, m.Cancel)),
     Edge("workers", "orchestrator", (m.Output, m.Fault)),
     Edge("orchestrator", "connectors", (m.Read,)),
-    Edge("connectors", "orchestrator", (m.Result, m.Fault)),
-    Edge("orchestrator", "backchannel", (m.Act, m.Cancel, m.ModelUse, m.Fault)),
+    Edge("connectors", "orchestrator", (m.Result, *WATCHED, m.Fault)),
+    Edge("orchestrator", "backchannel", (m.Act, m.Cancel, m.ModelUse, rules.Rules, m.Fault)),
     Edge("backchannel", "orchestrator", (m.Verdict, m.Opened, m.KnownSenders)),
-    Edge("backchannel", "connectors", (m.Perform,)),
+    Edge("backchannel", "connectors", (m.Perform, rules.Watches)),
     Edge("connectors", "backchannel", (SignInNeeded,)),
     Edge("watchdog", "backchannel", (m.Alert, m.Fault)),
     Edge("backchannel", "watchdog"),

@@ -4,6 +4,7 @@ from typing import TypeVar
 from ..core.language import speaking
 from ..core.llm.models import model
 from ..core.messages import Command, Fault, KnownSenders, Opened, Output, Request, Result, Step, Undo, Verdict
+from ..core.rules import MailArrived, WatchNews, WebhookCalled
 from ..core.runtime import metrics
 from ..core.runtime.process import Context, serve
 from .clock import keep_time
@@ -40,6 +41,9 @@ async def start(context: Context) -> None:
     post.on(Verdict, _for_run(deps, requests.runs.on_verdict), requests.runs.give_up)
     post.on(Undo, deps.undo.on_tap)
     post.on(KnownSenders, deps.known.on_granted)
+    post.on(MailArrived, deps.triggers.on_mail)
+    post.on(WebhookCalled, deps.triggers.on_webhook)
+    post.on(WatchNews, deps.triggers.on_news)
     post.on(Fault, context.report_fault)
     with context.store.transaction():
         requests.resume()

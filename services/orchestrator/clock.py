@@ -1,18 +1,18 @@
-"""Fires reminders and starts routines. Between them it sleeps."""
+"""Fires reminders, and starts routines and rules. Between them it sleeps."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from ..core.language import current, speaking, tr, tr_later
+from ..core.language import speaking, tr, tr_later
 from ..core.messages import Addressed
 from .dependencies import Dependencies
-from .plan.program import Vocabulary
 from .records import reminders
 from .records.collection import StoredRecord
+from .rules.saved_runs import run_of
+from .rules.starting import start_due
 from .runs import Runs
-from .stores.conversations import Turn
 from .stores.journal import Run
 
 LATE_S = 120
@@ -37,18 +37,8 @@ def _fire(deps: Dependencies, owner: int, entry: StoredRecord, now: datetime) ->
         if late and not reminders.schedule(entry):
             deps.collection(owner, FIRED_LATE).save(replace(entry, data=data | {"fired": reminders.key(now)}))
     elif not any(run.routine == entry.id for run in deps.journal.active(owner)):  # it may wait for a tap
-        run = Run(
-            owner=owner,
-            topic=data["topic"],
-            state="running",
-            turn=Turn(words=data["request"], code=data["code"], language=current(), name=data["text"]),
-            now=now,
-            reason=tr("This is your routine “{name}”.", name=data["text"]),
-            base=data["base"],
-            vocabulary=Vocabulary(deps.tools).for_routine(),
-            routine=entry.id,
-            heading=heading,
-        )
+        run = run_of(owner, entry, deps.tools, now)
+        run.heading = heading
         deps.journal.save(run)
         return run
     return None
@@ -89,7 +79,10 @@ def _tick_for(deps: Dependencies, runs: Runs, owner: int, now: datetime, *, unsu
                 with deps.store.transaction():
                     runs.advance(run)
         sleep = min(sleep, max(wait, 0))
-    return sleep
+    delay = start_due(deps, runs, owner, now)
+    with deps.store.transaction():
+        deps.triggers.announce(owner)
+    return sleep if delay is None else min(sleep, delay)
 
 
 def tick(deps: Dependencies, runs: Runs, now: datetime) -> float:
@@ -106,5 +99,7 @@ def tick(deps: Dependencies, runs: Runs, now: datetime) -> float:
 async def keep_time(deps: Dependencies, runs: Runs) -> None:
     while True:
         deps.rescheduled.clear()
+        sleep = tick(deps, runs, datetime.now(UTC))
+        await asyncio.sleep(0)  # a tick may ask for the next, and messages must get in between
         with suppress(TimeoutError):
-            await asyncio.wait_for(deps.rescheduled.wait(), tick(deps, runs, datetime.now(UTC)))
+            await asyncio.wait_for(deps.rescheduled.wait(), sleep)

@@ -22,9 +22,12 @@ from .known import Known
 from .pauses import Pauses
 from .progress import ProgressReporter, Send, Spawn
 from .records.collection import MIGRATIONS, Collection, RecordContext
+from .rules.trials import Trials
+from .rules.triggers import Triggers
 from .stores.choices import Choices
 from .stores.conversations import Conversations, Outcome
 from .stores.files import Files
+from .stores.firings import Firings
 from .stores.history import History
 from .stores.journal import Journal, Run, Step
 from .stores.model_uses import ModelUses
@@ -52,6 +55,7 @@ class Dependencies:
         self.rescheduled = asyncio.Event()
         self.tools = boot.settings.tools
         self.known, self.undo = Known(self), Receipts(self)
+        self.firings, self.triggers, self.trials = Firings(store), Triggers(self), Trials(self)
 
     def collection(self, owner: int, name: str) -> Collection:
         return Collection(self.store, owner, name)
@@ -70,9 +74,14 @@ class Dependencies:
             self.rescheduled.set()
         return records.carry_out(self.record_context(run, call.label()), call)
 
-    def tell(self, to: Run | Addressed, text: str, label: Label = PUBLIC, **more: Any) -> None:
-        """`more` are further fields of the Reply."""
+    def tell(
+        self, to: Run | Addressed, text: str, label: Label = PUBLIC, *, in_digest: bool = False, **more: Any
+    ) -> None:
+        """`in_digest`: it can wait for the daily digest. `more` are further fields of the Reply."""
         text = text.encode(errors="replace").decode()
+        if isinstance(to, Run) and to.on_trial:
+            self.trials.would_say(to, text, label)
+            return
         if isinstance(to, Run) and to.routine:
             self.history.routine_wrote(to, text, label | to.base, showed=bool(more.get("list_id")))
             text, label = f"{to.heading}\n{text}".encode(errors="replace").decode(), label | to.base
@@ -93,9 +102,8 @@ class Dependencies:
             return False
         if shown["cut"]:
             text += "\n\n" + tr("A long line is cut off at the “…”. Ask me for all of it.")
-        self.tell(
-            run, text, call.label(), list_id=self.choices.save(run.owner, shown["choices"], run.routine)
-        )
+        list_id = "" if run.on_trial else self.choices.save(run.owner, shown["choices"], run.routine)
+        self.tell(run, text, call.label(), list_id=list_id)
         return True
 
     def _tell_skipped(self, run: Run) -> None:
@@ -112,6 +120,9 @@ class Dependencies:
         self.known.tell_left_out(run)
         self.undo.receipt(run)
         self.history.note(run, "waiting", link)
+        if run.firing:
+            self.firings.hold(run.id)
+            self.rescheduled.set()
 
     def end(self, run: Run, outcome: Outcome = "finished") -> None:
         self._tell_skipped(run)
@@ -122,6 +133,10 @@ class Dependencies:
             metrics.REQUEST_SECONDS.observe(time.time() - run.now.timestamp())
         if run.state == "parsing" or self.journal.jobs_in_flight(run):
             self.send("workers", Cancel(run=run.id), None)
+        if run.on_trial:
+            self.trials.note(run, "")
+        if run.firing:
+            self.triggers.ended(run)
         self.stopper.stop(run.id)
         self.pauses.drop(run)
         self.journal.end(run)

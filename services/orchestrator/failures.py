@@ -6,17 +6,20 @@ from hashlib import sha256
 
 from pydantic import BaseModel, Field
 
+from ..core.labels import PRIVATE, Label
 from ..core.language import tr, tr_later
 from .dependencies import Dependencies
 from .records.collection import StoredRecord
 from .stores.journal import Run, Step
 
 MAX_CAUSES = 3  # told in one spell of failures: an outsider may be able to vary the text
+DELAYS_UNTOLD = 3
 STEADY = timedelta(hours=6)
 KEEPS_TRYING = tr_later("I will keep trying, and tell you when it works again.")
 ON_AND_OFF = tr_later(
     "It fails on and off. I will keep trying, and tell you when it has worked for six hours."
 )
+GOES_ON = tr_later("The rule stays on. If it fails like this again, the daily digest will say on what.")
 WORKS_AGAIN = tr_later("This routine works again.")
 
 
@@ -57,7 +60,37 @@ def news_of(deps: Dependencies, run: Run, steps: list[Step], report: str) -> str
     failures.last = run.now
     failures.tool = next((step.tool for step in steps if step.error), "")
     _save(deps, run, entry, failures)
-    return f"{report}\n{tr(ON_AND_OFF if failures.on_and_off else KEEPS_TRYING)}" if new else None
+    outlook = GOES_ON if run.firing else ON_AND_OFF if failures.on_and_off else KEEPS_TRYING
+    return f"{report}\n{tr(outlook)}" if new else None
+
+
+def _about(run: Run, text: str) -> str:
+    return f"{run.about}\n{text}" if run.about else text
+
+
+def tell(deps: Dependencies, run: Run, steps: list[Step], report: str, label: Label, *, always: bool) -> None:
+    """A routine tries the same again, so its repeated failure is no news. A rule's is about another mail."""
+    if run.on_trial:
+        note_stop(deps, run, report, label)
+    elif news := report if always else news_of(deps, run, steps, report):
+        deps.tell(run, _about(run, news), label | run.about_label)
+    elif run.firing:
+        note_stop(deps, run, report, label)
+
+
+def note_stop(deps: Dependencies, run: Run, reason: str, label: Label) -> None:
+    """Of a rule's run that has ended early, where that needs no message of its own."""
+    if run.on_trial:
+        deps.trials.note(run, " ".join(reason.split()), label)
+    else:
+        deps.tell(run, _about(run, reason), label | run.about_label, in_digest=True)
+
+
+def note_delay(deps: Dependencies, run: Run, cause: str) -> None:
+    """A short one is no news."""
+    text = tr("{cause}\nThis rule waits, and will catch up.", cause=cause)
+    if run.delays >= DELAYS_UNTOLD and deps.told.is_news(run.routine, text):
+        deps.tell(run, text, PRIVATE)
 
 
 def note_success(deps: Dependencies, run: Run, steps: list[Step]) -> None:
@@ -65,6 +98,8 @@ def note_success(deps: Dependencies, run: Run, steps: list[Step]) -> None:
         return
     entry, failures = found
     proven = failures.tool in ("", *(step.tool for step in steps))
-    if failures.told and proven and not (failures.on_and_off and failures.recent(run.now)):
+    if failures.told and run.firing and not failures.recent(run.now):  # each was about another mail
+        _save(deps, run, entry, Failures(last=failures.last))
+    elif failures.told and proven and not (run.firing or (failures.on_and_off and failures.recent(run.now))):
         _save(deps, run, entry, Failures(last=failures.last))
         deps.tell(run, tr(WORKS_AGAIN))

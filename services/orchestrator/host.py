@@ -6,8 +6,8 @@ from typing import Any
 from ..core import tools
 from ..core.errors import Refusal
 from ..core.labels import PUBLIC, Label
-from ..core.language import tr
-from ..core.messages import NOTHING, Act, Answer, Author, Call, File, Read
+from ..core.language import tr, tr_later
+from ..core.messages import NOTHING, Act, Answer, Author, ByRule, Call, File, Read
 from ..core.privacy import hidden_from_planner, is_private, secrecy
 from ..core.tools.registry import TOOLS
 from ..kernel.interpreter.loops import PENDING
@@ -21,15 +21,20 @@ from .plan.dry_pass import LIMITS as LIMITS
 from .plan.dry_pass import MAX_SAYS as MAX_SAYS
 from .plan.dry_pass import DryPass, RunHost, may_repeat
 from .records import todos
+from .rules.trials import does_something
 from .stores import choices
 from .stores.files import MAX_FILES
-from .stores.journal import Run, Step
+from .stores.journal import UNANSWERED, Run, Step
 from .wording.errors import Told, of_step
 from .wording.models import NO_LOOK, NO_SPEECH
 
 MAX_UPCOMING = 99  # with the act itself, as many as one card takes
 MAX_UPCOMING_BYTES = 5_000_000
 MAX_DRY_PASSES = 12  # in one run. Each begins at the plan's start, and a loop could ask for one in each round
+
+NOT_ANSWERED = tr_later(
+    "I did not answer: a rule answers no bounce, list, automatic mail or mail of your own."
+)
 
 Follow = Callable[[Run, str, Call], None]  # has a plan written for a step, from the text in its call
 
@@ -48,8 +53,13 @@ class Replay(RunHost):
             raise Told(tr(NO_LOOK))
         return super()._answer(call)
 
+    def _loaded(self) -> None:
+        if self._cause.about != self._run.about:
+            self._run.about, self._run.about_label = self._cause.about, self._cause.label
+            self._deps.journal.save(self._run)
+
     def save_taint(self) -> None:
-        for store, label in self.machine.stores.items():
+        for store, label in {} if self._run.on_trial else self.machine.stores.items():
             if store not in TOOLBOX.variable_stores and label.writers - PENDING.writers:
                 self._deps.collection(self._run.owner, store).mark_tainted()
 
@@ -76,12 +86,25 @@ class Replay(RunHost):
         step.label = call.label() | self._run.base
         step.line = 0 if call.followed else self.machine.line
         try:
-            begin(step, call)
+            if self._answers_a_machine(call):
+                step.act, step.outcome = None, UNANSWERED
+                raise Refusal(tr(NOT_ANSWERED))
+            if self._run.on_trial and does_something(TOOLS[call.tool]):
+                self._deps.trials.pretend(self._run, step, call)
+            else:
+                begin(step, call)
         except Refusal as refusal:
             step.expects, step.answer, step.error = None, None, str(refusal)
         self._steps[step.key] = step
         self._deps.journal.record(self._run, step)
         return self._outcome(step)
+
+    def _answers_a_machine(self, call: Call) -> bool:
+        """Two programs that answer each other would never stop."""
+        if not ((self._run.firing or self._run.has_terms) and TOOLS[call.tool].destination):
+            return False
+        tool = TOOLS[call.tool].model_validate(call.args)
+        return tool.answers_a_machine() or bool(self._cause.machines & (tool.audience() or frozenset()))
 
     def _outcome(self, step: Step) -> Answer:
         looks_ahead = self.machine.ahead or (self.machine.open_loops and TOOLS[step.tool].concurrent)
@@ -111,7 +134,8 @@ class Replay(RunHost):
     def _author(self, call: Call) -> Author:
         tool: Any = call.validated(TOOLS[call.tool])
         if hasattr(tool, "account_shown"):
-            return Author(address=tool.account_shown(self._deps.settings, self._run.owner))
+            address = tool.account_shown(self._deps.settings, self._run.owner)
+            return Author(address=address, automatic=self._run.repeats)
         if not hasattr(tool, "sent_from") or tool.needs != "mail":
             return Author()
         run, mail = self._run, self._deps.settings.mail
@@ -123,7 +147,15 @@ class Replay(RunHost):
         if len(self._deps.settings.mail_accounts(run.owner)) > 1:
             words["address"] = account.address
         asked, aim = not (run.routine or call.followed), call.label("to", "subject", "reply_to", "m")
-        return Author(owner=run.owner, run=run.id, asked=asked, steered=not aim.trusted, **words)
+        return Author(
+            owner=run.owner, run=run.id, asked=asked, steered=not aim.trusted, automatic=run.repeats, **words
+        )
+
+    def _rule(self) -> ByRule | None:
+        run = self._run
+        if not run.has_terms:
+            return None
+        return ByRule(id=run.routine, digest=tools.code_digest(run.turn.code), proven=self._cause.proven)
 
     def _act(self, m: Machine, step: Step, call: Call) -> Act:
         deps, run = self._deps, self._run
@@ -140,6 +172,7 @@ class Replay(RunHost):
             # A run that has waited since an earlier release has only `now`.
             asked_at=0 if run.routine else run.asked_at or run.now.timestamp(),
             author=self._author(call),
+            rule=self._rule(),
             **deps.known.about(run, call),
             **facts.of(m, call),
         )
@@ -205,6 +238,8 @@ class Replay(RunHost):
         elif tool is tools.Follow:
             step.expects, step.act = "planner", call
             self._follow(run, step.key, call)
+        elif tool is tools.RoutineTry:
+            deps.trials.begin(run, step, call)
         elif tool is tools.Say:
             files = deps.files.get(run.owner, call.files)
             deps.tell(run, args["text"], call.label(), files=files, markup=True)

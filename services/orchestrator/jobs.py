@@ -54,9 +54,9 @@ def _books(context: RecordContext, tool: tools.Tool) -> tuple[dict[str, Any], La
     return {}, PUBLIC
 
 
-def _send(deps: Dependencies, job: Work, label: Label) -> None:
+def _send(deps: Dependencies, run: Run, job: Work, label: Label) -> None:
     """`label` covers all that a model could learn from the job, and so chooses that model."""
-    job.secrecy = secrecy(label)
+    job.secrecy, job.triggered = secrecy(label), bool(run.firing) and not run.on_trial
     deps.model_uses.job_sent(job.run, job.step, job.owner, label)
     deps.send("workers", job, None)
 
@@ -82,9 +82,9 @@ def start(deps: Dependencies, run: Run, step: Step, call: Call) -> None:
     about["untrusted"] = not step.asked.trusted
     if extracts:
         task = {"instruction": args["instruction"], "data": args["data"], "json_schema": args["type"]}
-        _send(deps, Question(**about, **task), step.label | label)
+        _send(deps, run, Question(**about, **task), step.label | label)
     else:
-        _send(deps, Job(**about, tool=call.tool, args=args | more), step.label | label)
+        _send(deps, run, Job(**about, tool=call.tool, args=args | more), step.label | label)
 
 
 def start_postponed(deps: Dependencies, run: Run) -> None:
@@ -116,7 +116,7 @@ def send_to_parse(
     """`chosen_by` is the label of whatever decided which files these are."""
     untrusted = not any(label.trusted for label in labels)
     job = Parse(run=run.id, step=step, owner=run.owner, files=files, untrusted=untrusted)
-    _send(deps, job, join(labels) | chosen_by)
+    _send(deps, run, job, join(labels) | chosen_by)
 
 
 def attachment(deps: Dependencies, id: str, parsed: Any) -> JsonValue:
@@ -187,9 +187,9 @@ def value(deps: Dependencies, run: Run, step: Step, output: Output) -> JsonValue
         return None
     if tool is tools.ReadInvoice:
         read = InvoiceRead.model_validate(given)
-        invoices.note(
-            deps.record_context(run, step.asked), read.invoice, read.ibans, read.warnings, step.files[0]
-        )
+        if not run.on_trial:
+            context = deps.record_context(run, step.asked)
+            invoices.note(context, read.invoice, read.ibans, read.warnings, step.files[0])
         return read.invoice.model_dump(mode="json")
     if tool is tools.ReadStatement:
         return _rows(given)

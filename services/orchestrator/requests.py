@@ -58,7 +58,7 @@ class Requests:
         if run.state == "planning" or following:
             run.state, run.restarts = "running" if following else "queued", run.restarts + 1
             self._journal.save(run)
-        if run.restarts > MAX_RESTARTS or (run.routine and not steps):  # it died as it began
+        if run.restarts > MAX_RESTARTS or (run.routine and not (steps or run.firing)):  # it died as it began
             self.runs.fail(run, tr(BROKEN))
         elif following and (act := following[0].act):
             self._start_follow(run, following[0].key, act)
@@ -69,7 +69,8 @@ class Requests:
             self._receive(request)
 
     def _receive(self, request: Request) -> None:
-        if len(active := self._journal.active(request.owner)) >= MAX_ACTIVE_RUNS:
+        active = [run for run in self._journal.active(request.owner) if not run.firing]
+        if len(active) >= MAX_ACTIVE_RUNS:
             self._deps.tell(
                 request, tr("{most} requests are unfinished. Wait, or /stop them.", most=MAX_ACTIVE_RUNS)
             )

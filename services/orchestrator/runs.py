@@ -1,5 +1,6 @@
 """Carries a planned run to its end: goes on with it, or replays it, as answers arrive."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,9 +22,10 @@ from .dependencies import NOTICE, Dependencies
 from .host import Follow, Replay
 from .pauses import without_gc
 from .plan.dry_pass import DryPass
+from .plan.trigger import ARRIVED
 from .reports import Rest
 from .stores.conversations import Outcome
-from .stores.journal import Run, Step, Summary
+from .stores.journal import UNANSWERED, Run, Step, Summary
 from .wording import errors
 
 ENDINGS = {
@@ -31,11 +33,18 @@ ENDINGS = {
     "expired": tr_later("The approval expired, so I stopped."),
 }
 BROKEN = tr_later("I had to stop: something failed inside Pratique. Its logs say where.")
+FIRST_DELAY_S, LONGEST_DELAY_S = 5, 900
+MAX_REREADS = 8  # of the mail that has set a rule off: for about 20 minutes
+MAX_CRASHES = 3
 
 
 def _for_whom(act: Summary) -> str:
     """A newer version of a reply may be a new mail."""
     return act.to or act.tool
+
+
+def _may_wait(run: Run, times: float = float("inf")) -> bool:
+    return bool(run.firing) and not run.on_trial and run.delays < times
 
 
 class Runs:
@@ -44,7 +53,34 @@ class Runs:
 
     def advance(self, run: Run, *, settled: bool = False) -> None:
         """`settled`: the run will not go on soon, so leave its variables for the next request."""
+        if run.due:
+            return
         self._deps.pauses.begin(run, partial(self._pass_in, run.turn.language or current(), run, settled))
+
+    def take_up(self, run: Run) -> None:
+        """A rule's run that is due. The try is stored first, so that one which crashes the process ends."""
+        store = self._deps.store
+        with store.transaction(durable=False):
+            run.restarts += 1
+            self._journal.save(run)
+        with store.transaction():
+            crashes, run.restarts, run.due = run.restarts - 1, 0, 0
+            self._journal.save(run)
+            if crashes >= MAX_CRASHES:
+                self.fail(run, tr(BROKEN))
+            else:
+                self.advance(run)
+
+    def _delay(self, run: Run, step: Step, cause: str) -> None:
+        """Nothing came of a rule's step, for a cause that passes. So it is tried again later."""
+        self._journal.forget(run, step)
+        self._deps.pauses.drop(run)
+        if not run.due:
+            run.due = time.time() + min(FIRST_DELAY_S * 2 ** min(run.delays, 10), LONGEST_DELAY_S)
+            run.delays += 1
+            self._journal.save(run)
+            self._deps.rescheduled.set()
+        failures.note_delay(self._deps, run, cause)
 
     def _pass_in(self, language: str, run: Run, settled: bool) -> None:
         with speaking(language):  # a greenlet does not inherit it
@@ -83,6 +119,11 @@ class Runs:
         steps = self._after_receipt(run)
         if stop is None:
             self._finish(run, steps)
+            return
+        if run.on_trial or any(step.outcome == UNANSWERED for step in steps):
+            reason = errors.explain(stop, run.turn.code, m).text
+            failures.note_stop(self._deps, run, reason, m.seen | m.control)
+            self._deps.end(run, "declined")
             return
         label, rest = m.seen | m.control, self._rest(run, steps)  # an error's text may quote anything
         verdict = next((step.outcome for step in steps if step.outcome in reports.STOPPED_BY_THE_GATE), "")
@@ -164,10 +205,9 @@ class Runs:
         self, run: Run, reason: str, steps: list[Step], rest: Rest, label: Label, outcome: Outcome
     ) -> None:
         """An answer to a tap, and an act that may have been done, are always told."""
-        report = reports.stopped(reason, steps, rest)
+        report, label = reports.stopped(reason, steps, rest), label | reports.label(steps) | rest.label
         always = any(reports.needs_checking(step) or step.outcome == "denied" for step in steps)
-        if news := report if always else failures.news_of(self._deps, run, steps, report):
-            self._deps.tell(run, news, label | reports.label(steps) | rest.label)
+        failures.tell(self._deps, run, steps, report, label, always=always)
         self._deps.end(run, outcome)
 
     def give_up(self, message: messages.Step) -> None:
@@ -202,6 +242,12 @@ class Runs:
         if not (found := self._find(result)) or found[1].expects != sender:
             return
         run, step = found
+        if run.state == "running" and step.tool == tools.RoutineTry.id:
+            self._deps.trials.on_result(run, step, result)
+            return
+        if run.state == "running" and step.tool == ARRIVED and result.error and _may_wait(run, MAX_REREADS):
+            self._delay(run, step, result.error)
+            return
         step.outcome_unknown, step.undoable = result.outcome_unknown, bool(result.changed)
         for note in result.notes if run.state == "running" else ():
             if step.act or not run.routine or self._deps.told.is_news(run.routine, note):
@@ -227,6 +273,8 @@ class Runs:
         match self._find(output):
             case run, step if step.expects != "workers" or run.state != "running":
                 pass
+            case run, step if output.error and output.later and _may_wait(run):
+                self._delay(run, step, output.error)
             case run, step if output.error and output.unreadable and step.excerpt is not None:
                 step.skipped = output.error
                 self.settle(run, step, NOTHING)
@@ -251,6 +299,9 @@ class Runs:
         if self._deps.undo.answers(verdict):
             return
         match self._find(verdict):
+            case run, step if verdict.later and step.expects and run.state == "running" and _may_wait(run):
+                self._deps.written.forget(run, step)
+                self._delay(run, step, " ".join(verdict.reasons))
             case run, step if step.act and step.outcome in ("", "held"):
                 step.outcome, step.reasons, step.edited = verdict.outcome, verdict.reasons, verdict.edited
                 self._journal.record(run, step)

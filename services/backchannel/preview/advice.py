@@ -11,7 +11,7 @@ from ...core.messages import Act
 from ...core.tools.registry import TOOLS
 from ...kernel import AlwaysAsked, Bait, Commitment, Destination, Reason, Secrecy
 from ..exemptions import their_own
-from ..reasons import Account, CoarseMode, FreeTimes, VaultAloud
+from ..reasons import Account, BeyondTerms, CoarseMode, FreeTimes, NewRule, VaultAloud
 from .fields import recipients
 from .marked import one_line, quoted, without_middle
 from .views import QUESTIONS, RECORDS
@@ -26,6 +26,11 @@ def advice(act: Act, reasons: Sequence[Reason], width: int) -> str:
     lure = quoted(without_middle(one_line(" ".join(lures[0].split())), width)) if lures else ""
     if act.call.followed:
         return tr("Check that you want this: it comes from instructions in a text that you had me follow.")
+    if isinstance(new := by_type.get(NewRule), NewRule):
+        return _new_rule(new, shaped=Commitment in by_type)
+    if isinstance(beyond := by_type.get(BeyondTerms), BeyondTerms):
+        rest = [reason for reason in reasons if reason is not beyond]
+        return "\n".join([_beyond(beyond), *([advice(act, rest, width)] if rest else [])])
     if AlwaysAsked in by_type:
         return _always_asked(act)
     if VaultAloud in by_type:
@@ -58,6 +63,25 @@ def advice(act: Act, reasons: Sequence[Reason], width: int) -> str:
             return tr("Check that you want this: your settings have me ask before each send or change.")
         return tr("Check that this is what you asked for: I have read text that may be someone else's.")
     return tr("Check that this is exactly what you want.")
+
+
+def _new_rule(reason: NewRule, *, shaped: bool) -> str:
+    if shaped:
+        return tr(
+            "Check each address: someone else's text may have chosen it, and this will run without you."
+        )
+    if reason.grants:
+        return tr("Check the recipients: a stranger's text could change what they get, links included.")
+    return tr("Check that you want this sent in your name while you are away.")
+
+
+def _beyond(reason: BeyondTerms) -> str:
+    return {
+        "unknown": tr("A rule wants to send this, and has no approval to write to anyone."),
+        "unproven": tr("A rule wants to send this, but the mail that set it off may be forged."),
+        "count": tr("A rule wants to send this, beyond its limit of {n} a day.", n=reason.value),
+        "recipient": tr("A rule wants to send this, to someone whom its card did not name."),
+    }[reason.why]
 
 
 def _always_asked(act: Act) -> str:
@@ -95,7 +119,7 @@ def _destination(act: Act, lure: str, *, private: bool, text_too: bool) -> str:
             return tr("Check all that it says: someone else's text may have had a say in sending it.")
         return tr("Check that you want this now: someone else's text may have set it off.")
     match tool.id.split("."):
-        case ["web", "fetch"]:
+        case ["web", "fetch"] | ["routine", _]:
             return tr("Check the link: someone else's text may have chosen it, and that site sees all of it.")
         case ["web", _]:
             return tr("Check the search: someone else's text may have shaped it, and others will see it.")
@@ -166,7 +190,7 @@ def _secrecy(act: Act, width: int) -> str:
 
 def _commitment(act: Act) -> str:
     shaped = _shaped(act)
-    if act.call.tool == "routine.create":
+    if act.call.tool.startswith("routine."):
         return tr(
             "Check that you want this to run without you: someone else's text may have had a say in it."
         )

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from ...core.inert import MAX_ENTITIES, MESSAGE_UNITS, escaped, units
 from ...core.language import tr, tr_n
 from ...core.messages import Act
+from ...core.settings import Settings
 from ...kernel import Reason
 from .. import wording
+from ..rules.terms import terms_of
 from ..wording import Card
 from . import marked, views
 from .advice import advice
@@ -98,9 +100,14 @@ class _Draft:
 
 
 class _Content:
-    def __init__(self, judged: Sequence[Judged], file: str, familiar: str, now: dt.datetime) -> None:
+    def __init__(
+        self, judged: Sequence[Judged], file: str, familiar: str, now: dt.datetime, settings: Settings | None
+    ) -> None:
         self.judged, self.acts = judged, [act for act, _ in judged]
-        self.views = [views.view(act, file, now) for act in self.acts]
+        self.views = [
+            views.view(act, file, now, terms_of(act.call, settings) if settings else None)
+            for act in self.acts
+        ]
         self.known = {principal.partition(":")[2] for act in self.acts for principal in act.known}
         self.people = list(dict.fromkeys(person for act in self.acts for person in recipients(act)))
         text = "\n".join([*self.people, *(wording.exact_call(act.call) for act in self.acts)])
@@ -140,10 +147,17 @@ def always(grant: str) -> str:
 
 
 def card(
-    judged: Sequence[Judged], now: dt.datetime, *, file: str = "", grant: str = "", familiar: str = ""
+    judged: Sequence[Judged],
+    now: dt.datetime,
+    *,
+    file: str = "",
+    grant: str = "",
+    familiar: str = "",
+    settings: Settings | None = None,
 ) -> Preview:
-    """For acts of one tool, each with its reasons to ask. The other arguments are as for `wording.card`."""
-    content, single = _Content(judged, file, familiar, now), len(judged) == 1
+    """For acts of one tool, each with its reasons to ask. A rule is put into words only with `settings`.
+    The other arguments are as for `wording.card`."""
+    content, single = _Content(judged, file, familiar, now, settings), len(judged) == 1
     reply = single and judged[0][0].call.tool == "mail.reply"
     for size in SIZES if single else BATCH_SIZES:
         for offered in dict.fromkeys([grant, ""]):  # a grant gives way before any of the act does

@@ -10,8 +10,9 @@ from ...core.language import tr, tr_later, tr_n
 from ...core.messages import Act
 from ...core.tools.registry import TOOLS
 from ...core.tools.schedules import requested
+from ..rules.terms import Terms
 from ..wording import shown_arguments
-from . import events, mails
+from . import events, mails, rules
 from .fields import Field, moment, people
 from .marked import quoted
 
@@ -28,6 +29,10 @@ QUESTIONS: dict[str, Callable[[int], str]] = {
     "vault.read": lambda _: tr("Open this file from your vault?"),
     "drive.open": lambda n: tr_n("Open this confidential file?", "Open these {n} confidential files?", n),
     "routine.create": lambda n: tr_n("Set up this routine?", "Set up these {n} routines?", n),
+    **dict.fromkeys(
+        ("routine.on_mail", "routine.on_page", "routine.on_webhook"),
+        lambda n: tr_n("Set up this rule?", "Set up these {n} rules?", n),
+    ),
     "reminder.cancel": lambda n: tr_n("Cancel this reminder?", "Cancel these {n} reminders?", n),
     "todo.done": lambda n: tr_n("Tick off this todo?", "Tick off these {n} todos?", n),
     "todo.undo": lambda _: tr("Take back these changes to your todos?"),
@@ -134,7 +139,7 @@ def _special(
             yield Field(tr("File"), [file or name])
         case ["drive", _]:
             yield Field(tr("File"), [args.pop("file")["name"]])
-        case ["routine", _]:
+        case ["routine", "create"]:
             yield Field(tr("Name"), [args.pop("name")])
             if args.pop("at", None):
                 yield Field(tr("When"), [moment(tool.at)])
@@ -143,14 +148,19 @@ def _special(
             if repeats := requested(now, tool.at, tool.in_minutes, tool.cron, tool.every_days):
                 yield Field(tr("Repeats"), [str(repeats)])
                 yield Field(tr("Next runs"), list(map(moment, islice(repeats.after(now), 3))), "list")
+        case ["routine", _]:
+            yield Field(tr("Name"), [args.pop("name")])
 
 
-def view(act: Act, file: str, now: dt.datetime) -> View:
-    """`file` describes the vault file that the act would open."""
+def view(act: Act, file: str, now: dt.datetime, terms: Terms | None = None) -> View:
+    """`file` describes the vault file that the act would open, and `terms` the rule that it would make."""
     shown, tool, notes = shown_arguments(act.call), TOOLS[act.call.tool], list[str]()
     args = {name: value for name, (value, _) in shown.items()}
     ours = act.call.tool in QUESTIONS  # then an empty argument means nothing, and each name is known
     fields = list(_special(act, args, notes, file, now)) if ours else []
+    if terms:  # they say all that its other arguments do
+        fields += rules.fields(terms, act.call.label("code"), notes, once=bool(args.get("once")))
+        args = {name: value for name, value in args.items() if name == "in_minutes"}
     for name, value in args.items():
         hidden = ("id",) if ours else shown[name][1]
         values = [_plain(part, hidden) for part in (value if isinstance(value, list) else [value])]

@@ -84,6 +84,26 @@ class MailThread(Tool, name="mail.thread", kind=Kind.READ):
     m: StoredMail
 
 
+class MailArrived(Tool, name="mail.arrived", kind=Kind.READ):
+    """The mail that has set a rule off, wherever it lies by now. Nothing if it is gone."""
+
+    internal = raw_mails = True
+    returns = list[Mail]
+    key: str  # the same for this mail in any folder, and across a change of UIDVALIDITY
+    place: str  # where it was, as in a ref's `id`
+    message_id: str = ""
+
+
+class MailRecent(Tool, name="mail.recent", kind=Kind.READ):
+    """The arguments of `mail.arrived` for the last mails that a rule with this filter would have run on."""
+
+    internal = True
+    returns = list[dict[str, str]]
+    sender: Line = ""
+    subject: Line = ""
+    limit: Annotated[int, Field(ge=1, le=100)] = 20
+
+
 class MailFolders(Tool, name="mail.folders", kind=Kind.READ):
     returns = list[str]
 
@@ -141,6 +161,9 @@ class MailReply(Tool, name="mail.reply", kind=Kind.SEND):
 
     def diverted(self) -> bool:
         return bool(self.m.claims_to_be)
+
+    def answers_a_machine(self) -> bool:
+        return bool(self.m.automatic)
 
     def mail_writers(self) -> Principals:
         """Who wrote the mail in it, if its label agrees."""
@@ -298,6 +321,8 @@ CONNECTOR = Connector(
         MailSearch,
         MailCount,
         MailThread,
+        MailArrived,
+        MailRecent,
         MailFolders,
         MailSend,
         MailReply,

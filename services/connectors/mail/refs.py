@@ -47,6 +47,7 @@ class MailRef(Ref):
     claims_to_be: str = ""  # its unproven sender, if replies go to somebody else
     also_to: str = ""  # of a mail that the owner sent: the rest of its To, whom any reply goes to as well
     also_sent_to: str = ""  # its other recipients
+    automatic: str = ""  # why no rule may answer it: it is a "bounce", from a "list", "automatic" or "own"
     account: str = ""  # the one that it was written to, from which a reply leaves
     references: Annotated[str, Field(pattern=rf"^({ID}( |$))*$")] = ""
     place: Annotated[str, AfterValidator(_place)] = ""

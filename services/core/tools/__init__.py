@@ -9,6 +9,7 @@ from .base import *
 from .basics import *
 from .events import *
 from .personal import *
+from .rules import *
 from .money import *
 # An in-tree connector's import goes below this line, which stands for `from .mcp import *`.
 

@@ -141,6 +141,10 @@ class Tool(kernel.Tool):
         """Whether a reply goes to further people whom its record names."""
         return False
 
+    def answers_a_machine(self) -> bool:
+        """Whether a reply is to a bounce, a list, an automatic mail or the owner's own."""
+        return False
+
     def discloses(self) -> tuple[str, ...]:
         """The arguments whose records count with all their fields, though they are its destination."""
         return ()

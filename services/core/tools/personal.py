@@ -1,12 +1,12 @@
 """An owner's todos, memory, contacts, profile, reminders and routines."""
 
 import datetime as dt
-import textwrap
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from .base import Address, Day, EntryRef, Kind, Line, Moment, Record, Text, Tool, Words
+from .rules import PerDay, Recipients, SavedPlan
 from .schedules import Cron
 
 MAX_PROFILE_CHARS = 100
@@ -167,23 +167,23 @@ class ReminderAdd(Tool, name="reminder.add", kind=Kind.KEEP):
     every_days: Days = 0
 
 
-class RoutineCreate(Tool, name="routine.create", kind=Kind.COMMIT):
+class RoutineCreate(SavedPlan, Tool, name="routine.create", kind=Kind.COMMIT):
     """Run `code`, a plan in a string literal, on schedule. It has no variables of yours, and stays silent
     unless it calls `say`."""
 
     store = "reminder"
     returns = Reminder
     in_follow = in_routine = False
-    name: Words
-    code: Annotated[Text, AfterValidator(textwrap.dedent)]
     at: Moment | None = None
     in_minutes: Minutes | None = None
     cron: Cron = ""
     every_days: Days = 0
+    may_send_to: Recipients = []
+    per_day: PerDay = 5
 
 
 class ReminderList(Tool, name="reminder.list", kind=Kind.READ):
-    """Reminders and routines, next first."""
+    """With routines and rules, next first."""
 
     returns = list[Reminder]
     own: bool = False

@@ -21,6 +21,7 @@ MODULE_ORDER = [
     "pratique.connectors.calendar.declaration",
     "pratique.core.tools.events",
     "pratique.core.tools.personal",
+    "pratique.core.tools.rules",
     "pratique.core.tools.money",
     "pratique.connectors.github.declaration",
     "pratique.connectors.web.declaration",

@@ -4,7 +4,7 @@ import ast
 import textwrap
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from ...core import tools
 from ...core.labels import CONTACTS, PUBLIC, Label, SourceKind, mailbox
@@ -18,6 +18,7 @@ from ...kernel.interpreter.machine import Machine
 from ...kernel.interpreter.program import Vocabulary, prepare
 from ...kernel.interpreter.toolbox import Toolbox
 from ...kernel.interpreter.values import NONE, PlanError, Value
+from ...kernel.tools import Tool
 from . import encoding, mails
 from .lists import Pick as Pick
 from .lists import Show as Show
@@ -83,10 +84,26 @@ class RoutineCreate(Usual, of=tools.RoutineCreate):
         if not (isinstance(code, ast.Constant) and isinstance(code.value, str)):
             raise refuse(call, "write the routine's code in the call, as a plain string literal")
         allowed = available & {name for name, tool in TOOLS.items() if tool.in_routine}
+        given = frozenset({cast(type[tools.SavedPlan], self.tool).variable} - {""})
         try:
-            prepare(textwrap.dedent(code.value), Vocabulary(allowed), TOOLBOX)
+            prepare(textwrap.dedent(code.value), Vocabulary(allowed, given), TOOLBOX)
         except PlanError as error:
             raise PlanError(f"in the routine's code, {error}") from None
+
+
+class RoutineOnPage(RoutineCreate, of=tools.RoutineOnPage):
+    pass
+
+
+class RoutineOnWebhook(RoutineCreate, of=tools.RoutineOnWebhook):
+    pass
+
+
+class RoutineOnMail(RoutineCreate, of=tools.RoutineOnMail):
+    def call(self, m: Machine, valid: Tool, labels: dict[str, Label], given: dict[str, Value]) -> Call:
+        """The trial comes first, so that the owner has read it before they get a card."""
+        m.host(new_call(m, tools.RoutineTry, valid.given_arguments(), labels))
+        return super().call(m, valid, labels, given)
 
 
 class Budget(Usual, of=tools.Budget):

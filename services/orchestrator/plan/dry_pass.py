@@ -5,7 +5,7 @@ approval covers only a call that is identical to the one shown.
 """
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...core import tools
@@ -13,15 +13,18 @@ from ...core.errors import Refusal
 from ...core.labels import Label, from_vault
 from ...core.messages import NOTHING, Answer, Call
 from ...core.tools.registry import TOOLS
-from ...kernel.host import Host, Limit
+from ...kernel.host import Host, Limit, Pass
 from ...kernel.interpreter import check
 from ...kernel.interpreter.limits import MAX_MODEL_CALLS, MAX_STEPS, MAX_TOOL_CALLS
 from ...kernel.interpreter.machine import Machine, Waiting
+from ...kernel.interpreter.program import Vocabulary
+from ...kernel.interpreter.values import PlanError
 from .. import records
 from ..dependencies import Dependencies
 from ..records.collection import RecordContext
 from ..stores import choices
 from ..stores.journal import Cursor, Run, Step
+from . import trigger
 from .conventions import TOOLBOX
 from .sites import sites
 
@@ -50,6 +53,18 @@ class RunHost(Host):
         self._deps, self._run, self._steps = deps, run, {step.key: step for step in steps}
         self._cursor = Cursor(self._steps)
         self._new: Step  # for the call that `recall` last failed to find
+        self._cause = trigger.Cause({})
+
+    def run(self, code: str, vocabulary: Vocabulary, variables: Mapping[str, str]) -> Pass:
+        try:
+            self._cause = trigger.load(self.machine, self._run)
+        except (Waiting, PlanError) as stop:
+            return Pass(stop, None)
+        self._loaded()
+        return super().run(code, vocabulary, {**variables, **self._cause.variables})
+
+    def _loaded(self) -> None:
+        """The run has what set it off."""
 
     def called(self) -> list[str]:
         return [step.tool for step in self._steps.values()]

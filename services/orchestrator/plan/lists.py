@@ -18,6 +18,7 @@ from .usual import Usual
 MAX_SHOWN_ITEMS = 100
 MAX_LINE_CHARS = 300
 MAX_NOTE_CHARS = 800
+NEVER_YEAR = 8999  # a rule is a reminder that is never due
 SHOWN = {"Mail": ("sender", "subject"), "Todo": ("text", "due"), "Attachment": ("name",)}
 SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron")}
 
@@ -28,6 +29,8 @@ def _line(plain: Any) -> str:
     parts = [fields.get(name) for name in SHOWN.get(getattr(plain, "name", ""), fields)]
     if type(plain) is Record and plain.name == "Contact":
         parts = [", ".join(map(str, part)) if type(part) is list else part for part in parts]
+    if type(plain) is Record and plain.name == "Reminder" and fields["at"].year >= NEVER_YEAR:
+        parts = parts[1:]
     parts = [dated(part, "%a %Y-%m-%d %H:%M") if type(part) is datetime else part for part in parts]
     return " ".join(" · ".join(str(part) for part in parts if part not in (None, "")).split())
 

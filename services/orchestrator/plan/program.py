@@ -15,8 +15,9 @@ class Vocabulary(program.Vocabulary):
     def for_follow(self) -> "Vocabulary":
         return Vocabulary(self.tools & {name for name, tool in TOOLS.items() if tool.in_follow})
 
-    def for_routine(self) -> "Vocabulary":
-        return Vocabulary(self.tools & {name for name, tool in TOOLS.items() if tool.in_routine})
+    def for_routine(self, *variables: str) -> "Vocabulary":
+        allowed = {name for name, tool in TOOLS.items() if tool.in_routine}
+        return Vocabulary(self.tools & allowed, frozenset(variables))
 
 
 def prepare(code: str, vocabulary: program.Vocabulary) -> Plan:

@@ -8,7 +8,7 @@ from ...core.messages import Answer, Call
 from ...core.tools.registry import TOOLS
 from ...moved import keep_old_names
 from ..stores.undoable import Undoable, UndoLog
-from . import contacts, expenses, memory, reminders, todos
+from . import contacts, expenses, memory, reminders, rules, todos
 from .collection import CHANGES, Change, RecordContext
 
 HANDLERS = {
@@ -42,6 +42,10 @@ def carry_out(context: RecordContext, call: Call) -> Answer:
 def _handle(context: RecordContext, call: Call, tool: tools.Tool) -> Answer:
     if isinstance(tool, tools.TodoUndo):  # a card from an earlier release has no details
         return todos.undo(context, call.details or todos.to_undo(context))
+    if isinstance(tool, tools.RoutineCreate):
+        return reminders.add_routine(context, call, tool)
+    if isinstance(tool, tools.SavedPlan):
+        return rules.add(context, call, tool)
     return HANDLERS[call.tool.partition(".")[0]](context, tool)
 
 

@@ -4,18 +4,18 @@ import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
 from ...core import tools
 from ...core.errors import Refusal
-from ...core.labels import LABEL
 from ...core.language import dated, tr, tr_later
-from ...core.messages import NOTHING, Answer
+from ...core.messages import NOTHING, Answer, Call
 from ...core.tools.schedules import CronSchedule, Interval, Schedule, as_meant, requested
 from ...moved import keep_old_names
-from . import own
+from . import own, rules
 from .collection import Collection, RecordContext, StoredRecord
 
 MAX_REMINDERS = 500
@@ -59,12 +59,18 @@ def _first(
 
 
 def when(entry: StoredRecord, zone: ZoneInfo) -> str:
-    return dated(datetime.fromisoformat(entry.key).astimezone(zone), "%a %Y-%m-%d %H:%M")
+    return rules.described(entry) or dated(
+        datetime.fromisoformat(entry.key).astimezone(zone), "%a %Y-%m-%d %H:%M"
+    )
 
 
 def _view(zone: ZoneInfo, entry: StoredRecord) -> JsonValue:
     record = entry.record(f"{entry.data['text']} ({when(entry, zone)})")
-    return record | {"at": entry.key, "cron": str(schedule(entry) or ""), "routine": "code" in entry.data}
+    return record | {
+        "at": entry.key,
+        "cron": str(schedule(entry) or rules.described(entry)),
+        "routine": "code" in entry.data,
+    }
 
 
 def advance(collection: Collection, entry: StoredRecord, now: datetime, zone: ZoneInfo) -> None:
@@ -112,6 +118,8 @@ def realigned(entry: StoredRecord, now: datetime, zone: ZoneInfo) -> StoredRecor
 
 def resumed(entry: StoredRecord, now: datetime, zone: ZoneInfo) -> StoredRecord | None:
     """One that was cancelled, to be put back. A routine must not act on a time that passed meanwhile."""
+    if "trigger" in entry.data:
+        return replace(entry, data=entry.data | {"since": now.timestamp()})
     entry = realigned(entry, now, zone)
     if entry.key >= key(now):
         return entry
@@ -121,11 +129,13 @@ def resumed(entry: StoredRecord, now: datetime, zone: ZoneInfo) -> StoredRecord 
     return None if "code" in entry.data else entry
 
 
-def _add(context: RecordContext, tool: tools.ReminderAdd | tools.RoutineCreate) -> StoredRecord:
+def _add(
+    context: RecordContext, tool: tools.ReminderAdd | tools.RoutineCreate, id: str, data: dict[str, JsonValue]
+) -> Answer:
     collection, run, zone = context.collection("reminder"), context.run, context.settings.timezone
     if len(collection.between()) >= MAX_REMINDERS:
         raise Refusal(tr("You have {most} reminders and routines. Cancel some first.", most=MAX_REMINDERS))
-    data: dict[str, JsonValue] = {"cron": as_meant(tool.cron), "topic": run.topic}
+    data |= {"cron": as_meant(tool.cron), "topic": run.topic}
     repeats = requested(run.now.astimezone(zone), tool.at, tool.in_minutes, tool.cron, tool.every_days)
     if isinstance(repeats, Interval):
         data |= {"every_days": repeats.days, "start": repeats.start.isoformat(timespec="minutes")}
@@ -133,26 +143,26 @@ def _add(context: RecordContext, tool: tools.ReminderAdd | tools.RoutineCreate) 
         data["last"] = key(run.now)  # it has no occurrence before this
     if repeats or not tool.in_minutes:
         data["zone"] = zone.key
-    if isinstance(tool, tools.RoutineCreate):
-        # Its plan runs under the label that it was written under: keeping it makes its literals no secret.
-        base = LABEL.dump_python(context.label, mode="json")
-        data |= {"text": tool.name, "code": tool.code, "request": run.turn.words, "base": base}
-    else:
-        data["text"] = tool.text
     if not context.label.trusted:
         if "code" not in data and not all(map(str.isdigit, tool.cron.split()[:2])):
             raise Refusal(
                 tr("A reminder that came from outside may repeat once a day at most. Dictate it yourself.")
             )
         collection.mark_for_good()  # once it has fired it is gone, at a time that an outsider may choose
-    return collection.add(key(_first(tool, repeats, run.now, zone)), data, context.label)
+    entry = StoredRecord(id, key(_first(tool, repeats, run.now, zone)), data, collection.kept(context.label))
+    collection.save(entry)
+    return Answer(value=_view(zone, entry), label=entry.label)
+
+
+def add_routine(context: RecordContext, call: Call, tool: tools.RoutineCreate) -> Answer:
+    return _add(context, tool, tool.identity(context.run.id), rules.plan_of(context, call, tool))
 
 
 def carry_out(context: RecordContext, tool: tools.Tool) -> Answer:
     collection, view = context.collection("reminder"), partial(_view, context.settings.timezone)
     match tool:
-        case tools.ReminderAdd() | tools.RoutineCreate():
-            return Answer(value=view(entry := _add(context, tool)), label=entry.label)
+        case tools.ReminderAdd():
+            return _add(context, tool, uuid4().hex, {"text": tool.text})
         case tools.ReminderList():
             found = own.only(context, collection, collection.between()) if tool.own else collection.between()
             return collection.answer(found, view, collection.label(own=tool.own))

@@ -18,9 +18,12 @@ from ...core.tools.registry import TOOLS
 from ...moved import keep_old_names
 from ..plan.program import Vocabulary
 from .conversations import Turn
+from .firings import Firing
 
 KEPT_RUNS = 20  # ended ones, for each owner
 POSTPONED = "its turn"  # what a job expects while too many others of its run are at the workers
+UNANSWERED = "unanswered"  # the outcome of an answer to a machine, which never got to the gate
+DELAYED = "state = 'running' AND json_extract(data, '$.due') > 0"
 MIGRATIONS = [
     """CREATE TABLE runs (n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, owner INTEGER, state TEXT,
                           steps INTEGER DEFAULT 0, data TEXT);
@@ -57,6 +60,15 @@ class Run(BaseModel):
     list_imitated: bool = False  # an outsider's numbered lines came after it
     routine: str = ""  # the id of the one that started it
     heading: str = ""  # for each of a routine's messages
+    repeats: bool = False  # its routine does
+    has_terms: bool = False  # the gate holds it to its rule's card
+    firing: Firing | None = None  # what has set its rule off
+    filter: Label = PUBLIC  # of what chose that
+    about: str = ""  # a line that names that, once it has been read
+    about_label: Label = PUBLIC
+    on_trial: bool = False  # its rule is being tried, so it does nothing
+    due: float = 0  # when to take it up again, if it cannot go on for now
+    delays: int = 0  # how often that was so
     error: str = ""  # for `/why`: the line in which its plan failed, and the interpreter's words
     error_label: Label = PUBLIC
 
@@ -205,6 +217,14 @@ class Journal:
     def active(self, owner: int) -> list[Run]:
         return self._runs("WHERE owner = ? AND state != 'ended' ORDER BY n", owner)
 
+    def due(self, owner: int, now: float) -> list[Run]:
+        return self._runs(f"WHERE owner = ? AND {DELAYED} AND json_extract(data, '$.due') <= ?", owner, now)
+
+    def next_due(self, owner: int) -> float | None:
+        sql = f"SELECT min(json_extract(data, '$.due')) FROM runs WHERE owner = ? AND {DELAYED}"
+        due: float | None = self._store.all(sql, owner)[0][0]
+        return due
+
     def since(self, run: Run) -> list[Run]:
         """The owner's later requests, newest first."""
         later = self._runs("WHERE owner = ? AND n > ? ORDER BY n DESC", run.owner, run.n)
@@ -221,6 +241,10 @@ class Journal:
             "INSERT INTO steps VALUES (NULL, ?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data",
             *(run.id, step.key, step.model_dump_json()),
         )
+
+    def forget(self, run: Run, step: Step) -> None:
+        """Nothing came of it, and the next pass is to make the call anew."""
+        self._store.run("DELETE FROM steps WHERE run = ? AND key = ?", run.id, step.key)
 
     def step(self, run: Run, key: str) -> Step | None:
         row = self._store.one("SELECT data FROM steps WHERE run = ? AND key = ?", run.id, key)
@@ -247,10 +271,11 @@ class Journal:
 
     def end(self, run: Run) -> None:
         """Keeps what `/why` needs, and none of what the run read."""
-        run.state, run.variables = "ended", {}
+        run.state, run.variables, run.about = "ended", {}, ""
+        run.firing = run.firing and Firing()
         self.save(run)
         spoke = (step.act or (step.tool in ("say", "show") and step.title) for step in self.steps(run))
-        if run.routine and not any(spoke):
+        if run.on_trial or (run.routine and not any(spoke)):
             self._store.run("DELETE FROM runs WHERE id = ?", run.id)  # `/why` is not about a silent routine
         self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.act') IS NULL", run.id)
         for step in self.steps(run):

@@ -1,0 +1,156 @@
+"""Routines and rules: saved plans that the clock, a mail, a page or a webhook starts."""
+
+import json
+import re
+import textwrap
+from hashlib import sha256
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..labels import Principals, mailbox
+from ..rules import MailTrigger, PageTrigger, Trigger, WebhookTrigger
+from .base import ADDRESS, Kind, Line, Record, Text, Tool, Words
+
+PHONE = re.compile(r"\+\d{7,15}")
+
+
+def principal(recipient: str) -> str | None:
+    """Of a mail address, or of a phone number with its country code."""
+    if ADDRESS.fullmatch(recipient := recipient.strip()):
+        return mailbox(recipient)
+    number = re.sub(r"[ ()./-]", "", recipient.replace("(0)", ""))
+    return f"phone:{number}" if PHONE.fullmatch(number) else None
+
+
+def _recipient(text: str) -> str:
+    if not principal(text):
+        raise ValueError("must be a bare mail address, or a phone number with its country code")
+    return text.strip()
+
+
+def _link(url: str) -> str:
+    return url if "://" in url else f"https://{url}"
+
+
+def code_digest(code: str) -> str:
+    return sha256(code.encode(errors="replace")).hexdigest()
+
+
+Code = Annotated[Text, AfterValidator(textwrap.dedent)]
+Recipients = Annotated[
+    list[Annotated[str, AfterValidator(_recipient)]],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or []),
+    Field(max_length=10),  # as many as a card shows
+]
+PerDay = Annotated[int, Field(ge=1, le=10_000)]
+
+
+class Item(Record):
+    """What a page or a webhook has brought."""
+
+    title: str
+    url: str
+    text: str
+
+
+class SavedPlan(BaseModel):
+    """What the tools that make a routine or a rule have in common. Each also has `may_send_to` and `per_day`,
+    which come last in its signature."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    variable: ClassVar[str] = ""  # under which its code sees what has started it
+    filters: ClassVar[tuple[str, ...]] = ()  # the arguments that only decide whether it starts
+    name: Words
+    code: Code
+
+    def trigger(self) -> Trigger | None:
+        """None for the clock."""
+        return None
+
+    def recipients(self) -> Principals:
+        return frozenset(filter(None, map(principal, dict(self)["may_send_to"])))
+
+    def has_terms(self) -> bool:
+        """Whether the gate holds its runs to what its card said."""
+        return bool(self.trigger() or self.recipients())
+
+    def identity(self, run: str) -> str:
+        """The gate and the orchestrator each work it out from the call and the run that made it."""
+        return sha256(json.dumps([run, type(self).__name__, self.model_dump_json()]).encode()).hexdigest()[
+            :32
+        ]
+
+
+class RoutineOnMail(SavedPlan, Tool, name="routine.on_mail", kind=Kind.COMMIT):
+    """A rule: `code` runs on each new mail `m` that fits. Alert with `show([m])`. `digest`: once a day.
+    List in `may_send_to` all whom it writes to, but for a reply. Code first tries it on past mail."""
+
+    store = "reminder"
+    variable, filters = "m", ("sender", "subject", "once")
+    in_follow = in_routine = False
+    sender: Line | None = None
+    subject: Line | None = None
+    once: bool = False
+    may_send_to: Recipients = []
+    per_day: PerDay = 5
+    digest: bool = False
+
+    @classmethod
+    def enabled(cls, settings: Any) -> bool:
+        return bool(settings.mail)
+
+    def trigger(self) -> MailTrigger:
+        return MailTrigger(sender=self.sender or "", subject=self.subject or "")
+
+
+class RoutineTry(RoutineOnMail, name="routine.try", kind=Kind.READ):
+    """Tell the owner what a mail rule would have done. The interpreter calls it before `routine.on_mail`."""
+
+    store = ""
+    internal = True
+
+
+class RoutineOnPage(SavedPlan, Tool, name="routine.on_page", kind=Kind.COMMIT):
+    """On each new feed entry or change of a page: `item` has title, url, text."""
+
+    store = "reminder"
+    variable, filters = "item", ("url", "every_minutes", "once")
+    destination = ("url",)  # its site sees it, again and again
+    in_follow = in_routine = False
+    url: Annotated[Words, AfterValidator(_link)]
+    every_minutes: Annotated[int, Field(ge=1, le=50_000)] = 60
+    once: bool = False
+    may_send_to: Recipients = []
+    per_day: PerDay = 5
+    digest: bool = False
+
+    @classmethod
+    def enabled(cls, settings: Any) -> bool:
+        return bool(settings.web)
+
+    def trigger(self) -> PageTrigger:
+        return PageTrigger(url=self.url, every_minutes=self.every_minutes)
+
+    def content(self) -> dict[str, Any]:
+        return {}
+
+
+class RoutineOnWebhook(SavedPlan, Tool, name="routine.on_webhook", kind=Kind.COMMIT):
+    """`item.text` is the body. Code gives the owner its address."""
+
+    store = "reminder"
+    variable, filters = "item", ("once",)
+    in_follow = in_routine = False
+    once: bool = False
+    may_send_to: Recipients = []
+    per_day: PerDay = 5
+    digest: bool = False
+
+    @classmethod
+    def enabled(cls, settings: Any) -> bool:
+        return bool(settings.webhooks)
+
+    def trigger(self) -> WebhookTrigger:
+        return WebhookTrigger()
