@@ -2,9 +2,11 @@ from ..core.errors import OutcomeUnknown, Refusal
 from ..core.language import tr, tr_later
 from ..core.messages import Perform, Read, Result
 from ..core.oauth.needs import needs
+from ..core.rules import Watches
 from ..core.runtime.process import Context, serve
 from .dispatch import carry_out, with_own_secrets
 from .functions import CHECK, imported
+from .watching.store import WatchStore
 
 UNKNOWN_OUTCOME = tr_later(
     "The connector stopped in the middle. This may or may not have happened: I did not repeat it."
@@ -37,6 +39,8 @@ async def start(context: Context) -> None:
 
     context.post.on(Read, handle, give_up)
     context.post.on(Perform, handle, give_up, attempts=1)
+    watches = WatchStore(context.store)
+    context.post.on(Watches, watches.replace)
     if needs(context.boot.settings):
         from .logins.notices import Notices
 

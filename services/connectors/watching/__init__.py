@@ -1,0 +1,1 @@
+"""Watches for what sets a rule off. docs/rules.md describes rules."""
