@@ -127,6 +127,7 @@ class Output(Step):
     unreadable: bool = False  # the error is due to this input, so a plan may skip it
     later: bool = False  # the error is due to a cap, a pause or an outage, so the same job may work later
     models: list[str] = Field(default_factory=list)  # those that it was sent to
+    usd: Annotated[float, Field(ge=0, le=1e6)] = 0  # what its model calls cost
 
 
 class Read(Step):

@@ -61,6 +61,7 @@ class Budget(Section):
     run_usd: Usd = 3.0
     daily_usd: Usd = 5.0
     monthly_usd: Usd = 100.0
+    rules_share: Annotated[float, Field(gt=0, le=1)] = 0.5  # of those two, for what outsiders can set off
     heartbeat_minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
 
 

@@ -11,6 +11,7 @@ from functools import partial
 from ..core.errors import Refusal
 from ..core.labels import Label, join, listing, who
 from ..core.language import speaking, tr
+from ..core.llm.metering import metering
 from ..core.llm.models import Model, billed_to
 from ..core.llm.recording import recording
 from ..core.messages import Answer, Call, Command, Output, Request, Step
@@ -264,9 +265,10 @@ class Requests:
         """This planner reads an outsider's text, so none of its words are kept."""
         now = throwaway.now.astimezone(self._settings.timezone)
         prompt = planner.followed(str(call.args["text"]), now)
-        answer = await self._ask(prompt, throwaway, call.label() | throwaway.base, models.NO_FOLLOW)
+        with metering(triggered=bool(throwaway.firing)) as meter:
+            answer = await self._ask(prompt, throwaway, call.label() | throwaway.base, models.NO_FOLLOW)
         with self._contained(throwaway):
             if (run := self._journal.run(throwaway.id)) and (step := self._journal.step(run, key)):
                 code = answer.text if isinstance(answer, planner.Code) else f"say({str(answer)[:3000]!r})"
                 error = str(answer) if isinstance(answer, Refusal) else None
-                self.runs.settle(run, step, Answer(value=code), error)
+                self.runs.settle_or_wait(run, step, Answer(value=code), error, later=bool(meter.held_up))

@@ -82,6 +82,13 @@ class Runs:
             self._deps.rescheduled.set()
         failures.note_delay(self._deps, run, cause)
 
+    def settle_or_wait(self, run: Run, step: Step, answer: Answer, error: str | None, *, later: bool) -> None:
+        """`later`: the error's cause will pass."""
+        if error and later and run.state == "running" and _may_wait(run):
+            self._delay(run, step, error)
+        else:
+            self.settle(run, step, answer, error)
+
     def _pass_in(self, language: str, run: Run, settled: bool) -> None:
         with speaking(language):  # a greenlet does not inherit it
             self._pass(run, settled)

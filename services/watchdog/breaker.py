@@ -30,9 +30,9 @@ class NoAnswer(Exception):
 class Outage(Exception):
     """The text is for the owner."""
 
-    def __init__(self, text: str, *, retry: bool, after_s: float = 0) -> None:
+    def __init__(self, text: str, *, retry: bool, after_s: float = 0, passes: bool = True) -> None:
         super().__init__(text)
-        self.retry, self.after_s = retry, after_s
+        self.retry, self.after_s, self.passes = retry, after_s, passes
 
 
 class _Opened(Exception):

@@ -24,6 +24,10 @@ from .wire import Exchange
 MAX_RETRY_AFTER_S = 60
 
 
+class OutOfCredit(Refusal):
+    pass
+
+
 def too_long() -> Unreadable:
     return Unreadable(tr("That is more than the model can read at once. Ask for less."))
 
@@ -95,7 +99,7 @@ def explained(error: Exception, exchange: Exchange, choice: Choice, models: Mode
     if isinstance(error, OutputTokenLimitExceeded):
         return cut_off()
     if isinstance(error, ModelQuotaExceededError) or status == 402:
-        return Refusal(
+        return OutOfCredit(
             tr(
                 "The {provider} account is out of credit, or at its spend limit. See its console.",
                 provider=provider,

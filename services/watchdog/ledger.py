@@ -18,6 +18,7 @@ from ..core.periods import NOISE_S, Period, Periods
 from ..core.settings import Settings
 from ..core.storage.store import Store
 from ..core.storage.switches import Switches
+from . import share
 
 MICRO = 1_000_000
 WARNING_SHARE = 0.8
@@ -32,6 +33,7 @@ MIGRATIONS = [
        ALTER TABLE calls ADD owner TEXT DEFAULT '';
        CREATE INDEX calls_by_run ON calls (run);
        CREATE TABLE alerts (topic TEXT PRIMARY KEY)""",
+    "ALTER TABLE calls ADD triggered INTEGER DEFAULT 0",
 ]
 # Each cap's setting, and what is said when it is reached.
 CAPS = {
@@ -56,14 +58,18 @@ GROUPS = {
 
 
 class CapReached(Refusal):
-    pass
+    def __init__(self, text: str, *, passes: bool = True) -> None:
+        """`passes`: the same call may be let through later."""
+        super().__init__(text)
+        self.passes = passes
 
 
 @dataclass(frozen=True)
 class Caller:
     agent: str  # known from the socket
-    run: str = ""  # this and `owner` are as the caller states them
+    run: str = ""  # this and the rest are as the caller states them
     owner: str = ""
+    triggered: bool = False  # it comes out of the rules' share
 
 
 class Ledger:
@@ -75,8 +81,8 @@ class Ledger:
         old = "DELETE FROM alerts WHERE rowid <= (SELECT max(rowid) FROM alerts) - ?"
         store.cleanups.append(lambda: store.run(old, KEPT_ALERTS))
         self._store, self._settings, self._switches, self._alert = store, settings, switches, alert
-        self._in_flight: dict[str, tuple[str, float]] = {}  # each call's agent and worst case
-        self._sums: dict[float, int] = {}  # of the calls since a time
+        self._in_flight: dict[str, tuple[Caller, float]] = {}  # each call's caller and worst case
+        self._sums: dict[tuple[float, bool], int] = {}  # of the calls since a time: all, or the triggered
         self._summed: tuple[Period, int] | None = None
         self._call_ended = asyncio.Condition()
         self._periods = Periods(store, settings.timezone)
@@ -93,7 +99,7 @@ class Ledger:
             float(self._store.all(f"SELECT total(micro_usd) FROM calls WHERE {where}", *args)[0][0]) / MICRO
         )
 
-    def _since(self, start: float) -> float:
+    def _since(self, start: float, *, triggered: bool = False) -> float:
         """The spend since `start`. Summed daily, or after another process wrote; `_count` updates it."""
         state = self._periods.current()
         if self._summed != (key := (state.day, self._store.all("PRAGMA data_version")[0][0])):
@@ -101,12 +107,14 @@ class Ledger:
             now = state.clock.now
             self._store.run("UPDATE calls SET at = ? WHERE at > ?", now, now + NOISE_S)
             self._sums, self._summed = {}, key
-        if start not in self._sums:
-            self._sums[start] = round(self._total("at >= ?", start) * MICRO)
-        return self._sums[start] / MICRO
+        if (which := (start, triggered)) not in self._sums:
+            self._sums[which] = round(self._total("at >= ? AND triggered >= ?", *which) * MICRO)
+        return self._sums[which] / MICRO
 
-    def _count(self, at: float, micro: int) -> None:
-        self._sums = {start: total + micro if at >= start else total for start, total in self._sums.items()}
+    def _count(self, at: float, triggered: bool, micro: int) -> None:
+        for start, only_triggered in self._sums:
+            if at >= start and (triggered or not only_triggered):
+                self._sums[start, only_triggered] += micro
 
     def periods(self) -> list[tuple[str, float, float]]:
         """Each period's name, spend and cap."""
@@ -122,13 +130,31 @@ class Ledger:
         state = self._periods.current()
         return state.month if name == "monthly" else state.day
 
+    def _limits(self, caller: Caller) -> list[tuple[str, float, float]]:
+        """As `periods`. A triggered call has the rules' spend, and what they may spend."""
+        if not caller.triggered:
+            return self.periods()
+        limits = []
+        for name, spent, cap in self.periods():
+            theirs = self._since(self._period(name).start, triggered=True)
+            limits.append((name, theirs, share.limit(cap, self._settings.budget.rules_share, spent - theirs)))
+        return limits
+
+    def _refusal(self, caller: Caller, overrun: tuple[str, float, float], worst: Decimal) -> CapReached:
+        name, budget = overrun[0], self._settings.budget
+        if name == "request" or not caller.triggered:
+            return CapReached(self._trip(*overrun, worst, caller.agent), passes=name != "request")
+        if worst > budget.rules_share * min(cap for _, _, cap in self.periods()):
+            return CapReached(tr(share.NEVER_FITS, worst=worst), passes=False)
+        return CapReached(tr(share.USED_UP[name], spent=overrun[1]))
+
     def _overrun(self, caller: Caller, worst: float) -> tuple[str, float, float] | None:
         run = (
             "request",
             self._total("run = ?", caller.run) if caller.run else 0,
             self._settings.budget.run_usd,
         )
-        periods = [run, *self.periods()]
+        periods = [run, *self._limits(caller)]
         if caller.agent == "healer" and (healer := self._settings.healer):
             spent = self._total("caller = 'healer' AND at >= ?", self._period("daily").start)
             periods.append(("healer", spent, healer.daily_usd))
@@ -140,10 +166,14 @@ class Ledger:
             return True
         # One outage can lose them all, so they may hold only half of what the others have left of a cap.
         # An agent's first call is let through: readers that hang must not hold up the planner.
-        if all(agent != caller.agent for agent, _ in self._in_flight.values()):
+        # Triggered calls count apart, so that the owner's do not queue behind a flood.
+        alike = [
+            (its.agent, usd) for its, usd in self._in_flight.values() if its.triggered == caller.triggered
+        ]
+        if all(agent != caller.agent for agent, _ in alike):
             return False
-        held = worst + sum(usd for _, usd in self._in_flight.values())
-        return any(spent + worst + held > cap for _, spent, cap in self.periods())
+        held = worst + sum(usd for _, usd in alike)
+        return any(spent + worst + held > cap for _, spent, cap in self._limits(caller))
 
     @asynccontextmanager
     async def booking(
@@ -160,14 +190,14 @@ class Ledger:
             if reason := self._switches.halted:
                 raise CapReached(reason)
             if overrun := self._overrun(caller, micro / MICRO):
-                raise CapReached(self._trip(*overrun, worst, caller.agent))
+                raise self._refusal(caller, overrun, worst)
             at = self._periods.current().clock.now
             with self._store.transaction():
-                row = (id, at, caller.agent, model, micro, caller.run, caller.owner)
-                self._store.run("INSERT INTO calls VALUES (?, ?, ?, ?, ?, NULL, ?, ?)", *row)
+                row = (id, at, caller.agent, model, micro, caller.run, caller.owner, caller.triggered)
+                self._store.run("INSERT INTO calls VALUES (?, ?, ?, ?, ?, NULL, ?, ?, ?)", *row)
                 self._periods.save()
-            self._count(at, micro)
-            self._in_flight[id] = caller.agent, micro / MICRO
+            self._count(at, caller.triggered, micro)
+            self._in_flight[id] = caller, micro / MICRO
         try:
             yield id
         finally:
@@ -214,15 +244,21 @@ class Ledger:
     def settle(self, id: str, model: str | Choice, tokens: Tokens, billed: Decimal | None = None) -> None:
         """`billed` is what the provider says that it took."""
         cost = math.ceil((tokens.cost(model, self._settings.prices) if billed is None else billed) * MICRO)
-        for at, booked in self._store.all("SELECT at, micro_usd FROM calls WHERE id = ?", id):
+        for at, triggered, booked in self._store.all(
+            "SELECT at, triggered, micro_usd FROM calls WHERE id = ?", id
+        ):
             with self._store.transaction(durable=False):  # if it is lost, the worst case stands
                 sql = "UPDATE calls SET micro_usd = ?, tokens = ? WHERE id = ?"
                 self._store.run(sql, cost, tokens.model_dump_json(), id)
-            self._count(at, cost - booked)
+            self._count(at, triggered, cost - booked)
 
     def release(self, id: str) -> None:
-        for at, booked in self._store.all("DELETE FROM calls WHERE id = ? RETURNING at, micro_usd", id):
-            self._count(at, -booked)
+        sql = "DELETE FROM calls WHERE id = ? RETURNING at, triggered, micro_usd"
+        for at, triggered, booked in self._store.all(sql, id):
+            self._count(at, triggered, -booked)
+
+    def cost(self, id: str) -> float:
+        return self._total("id = ?", id)
 
     def _once(self, topic: str, text: str) -> None:
         with self._store.transaction():

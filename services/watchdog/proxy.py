@@ -12,7 +12,7 @@ from ..core.config.models import Role
 from ..core.errors import Refusal, problems
 from ..core.language import tr
 from ..core.llm.failures import Unreadable
-from ..core.llm.neutral import ROUTE, SENT_TO, Call, Failure, ModelTurn
+from ..core.llm.neutral import COST, ROUTE, SENT_TO, TRIGGERED, Call, Failure, ModelTurn
 from ..core.topology import MODELS
 from ..moved import keep_old_names
 from . import costs, failures
@@ -46,9 +46,10 @@ class Proxy:
                 if http.transport is None or http.transport.is_closing():
                     raise Refusal(tr("The caller has hung up."))
 
-            caller = Caller(agent, *(http.headers.get(name, "")[:32] for name in ("x-run", "x-owner")))
+            run, owner = (http.headers.get(name, "")[:32] for name in ("x-run", "x-owner"))
+            caller = Caller(agent, run, owner, triggered=TRIGGERED in http.headers)
             status, reply = await self._outcome(http, asker := Asker(caller, still_wanted))
-            headers = {SENT_TO: json.dumps(asker.sent_to)}
+            headers = {SENT_TO: json.dumps(asker.sent_to), COST: str(asker.usd)}
             return web.json_response(text=reply.model_dump_json(), status=status, headers=headers)
 
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
@@ -66,9 +67,11 @@ class Proxy:
         try:
             return 200, await self._answer(call, MODELS[asker.caller.agent], asker)
         except Outage as outage:
-            return 502, Failure(message=str(outage))
+            return 502, Failure(message=str(outage), later=outage.passes)
         except CapReached as refusal:
-            return 402, Failure(message=str(refusal))
+            return 402, Failure(message=str(refusal), later=refusal.passes)
+        except failures.OutOfCredit as refusal:
+            return 400, Failure(message=str(refusal), later=True)
         except Refusal as refusal:
             return 400, Failure(message=str(refusal), unreadable=isinstance(refusal, Unreadable))
 
@@ -93,7 +96,7 @@ class Proxy:
                 raise
             except (Outage, Refusal) as failure:
                 also = tr("The fallback failed too: {why}", why=failure)
-                raise Outage(f"{outage} {also}", retry=False) from None
+                raise Outage(f"{outage} {also}", retry=False, passes=outage.passes) from None
         self._replaced.discard(choice.id)
         return turn
 

@@ -26,6 +26,8 @@ from .ledger import Caller, Ledger
 
 RETRIES = 6
 LOCAL_CALLS_AT_ONCE = 2  # the others wait here, where their time does not run and a stopped one can leave
+TRIGGERED_AT_ONCE = 4  # so a flood uses up little of a provider's rate limit. A local model takes one
+TRIGGERED_RETRIES = 1  # a rule tries again by itself, and more slowly
 MIN_ANSWER_TOKENS = 256
 PROBE = Call(turns=[UserTurn(parts=[Text(text="Hi")])], max_tokens=1)
 # An error that the provider sent is an answer too, as the breaker sees it.
@@ -37,6 +39,7 @@ class Asker:
     caller: Caller
     still_wanted: Callable[[], None]  # raises if not
     sent_to: list[str] = field(default_factory=list)
+    usd: float = 0
 
 
 def _parameters(call: Call, schema: dict[str, Any] | None) -> ModelRequestParameters:
@@ -67,8 +70,16 @@ class Upstream:
         key = boot.secrets[choice.secret] if choice.secret else "none"
         self._model = providers.connected(choice, boot.settings, key, transport)
         self._turns = asyncio.Semaphore(LOCAL_CALLS_AT_ONCE)
+        self._triggered_turns = asyncio.Semaphore(1 if choice.local else TRIGGERED_AT_ONCE)
+        self._triggered_breaker = Breaker(choice.title)  # what an outsider sends must not open the owner's
 
     async def ask(self, call: Call, asker: Asker, retries: int = RETRIES) -> ModelTurn:
+        if not asker.caller.triggered:
+            return await self._ask(call, asker, retries, self._breaker)
+        async with self._triggered_turns:
+            return await self._ask(call, asker, min(retries, TRIGGERED_RETRIES), self._triggered_breaker)
+
+    async def _ask(self, call: Call, asker: Asker, retries: int, breaker: Breaker) -> ModelTurn:
         by_schema = bool(call.tools) and not providers.takes_tools(self._model, self.choice)
         sent = small_models.without_tools(call) if by_schema else call
         settings = self._fitted(sent, asker.caller.agent)
@@ -86,9 +97,7 @@ class Upstream:
 
         for tries in range(retries + 1):
             try:
-                outcome = await (
-                    self._at_home(send) if self.choice.local else self._breaker.call(send, probe)
-                )
+                outcome = await (self._at_home(send) if self.choice.local else breaker.call(send, probe))
                 if isinstance(outcome, Exception):
                     raise outcome
                 answer = outcome
@@ -152,7 +161,7 @@ class Upstream:
                     model=self.choice.id,
                     url=self.choice.provider.url,
                 )
-            raise Outage(text, retry=False) from None
+            raise Outage(text, retry=False, passes=not failure.timed_out) from None
 
     def _message(self, turn: UserTurn | ModelTurn) -> ModelMessage:
         if isinstance(turn, UserTurn):
@@ -185,5 +194,6 @@ class Upstream:
                 raise Refusal(tr("{model} cannot be asked in that form.", model=self.choice.id)) from error
             return failures.explained(error, exchange, self.choice, self._settings.models)
         finally:
+            asker.usd += exchange.usd
             if exchange.sent and not exchange.probe and self.choice.id not in asker.sent_to:
                 asker.sent_to.append(self.choice.id)

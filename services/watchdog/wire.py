@@ -43,6 +43,7 @@ class Exchange:
     headers: Mapping[str, str] = field(default_factory=dict)
     fields: dict[str, Any] = field(default_factory=dict)  # empty unless the answer is a JSON object
     used: Tokens | None = None
+    usd: float = 0  # what stays booked for it
 
 
 _exchange: ContextVar[Exchange] = ContextVar("exchange")
@@ -108,15 +109,20 @@ class Wire(httpx2.AsyncBaseTransport):
         async with self._ledger.booking(exchange.caller, choice.id, worst, exchange.guard) as booking:
             try:
                 await self._post(request, body, timeout_s, exchange)
+                self._settle(booking, exchange)
             finally:
                 if not exchange.sent:
                     self._ledger.release(booking)
-            if exchange.status != 200:
-                self._ledger.release(booking)
-                return
-            with suppress(KeyError, ValueError, TypeError, AttributeError):  # then the worst case stands
-                exchange.used = costs.used(choice, exchange.fields)
-                self._ledger.settle(booking, choice, exchange.used, costs.billed(choice, exchange.fields))
+                exchange.usd += self._ledger.cost(booking)
+
+    def _settle(self, booking: str, exchange: Exchange) -> None:
+        if exchange.status != 200:
+            self._ledger.release(booking)
+            return
+        with suppress(KeyError, ValueError, TypeError, AttributeError):  # then the worst case stands
+            exchange.used = costs.used(self._choice, exchange.fields)
+            billed = costs.billed(self._choice, exchange.fields)
+            self._ledger.settle(booking, self._choice, exchange.used, billed)
 
     async def _post(self, request: httpx2.Request, body: bytes, timeout_s: float, exchange: Exchange) -> None:
         headers = {name: value for name, value in request.headers.items() if name not in OF_THE_CONNECTION}

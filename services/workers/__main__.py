@@ -1,8 +1,12 @@
+import asyncio
+from contextlib import nullcontext
+
 from pydantic import JsonValue
 
 from ..core.errors import Refusal
 from ..core.language import tr
 from ..core.llm.failures import Unreadable
+from ..core.llm.metering import metering
 from ..core.llm.models import Model, model
 from ..core.llm.recording import recording
 from ..core.llm.stopping import Stopper
@@ -15,6 +19,7 @@ from .documents import parsing
 from .isolation import confinement
 
 Work = Question | Parse | Job
+TRIGGERED_AT_ONCE = {Question: 4, Parse: 2, Job: 2}  # so the owner's jobs queue behind few of a flood's
 
 
 async def start(context: Context) -> None:
@@ -22,6 +27,7 @@ async def start(context: Context) -> None:
     models = {role: model(boot, role) for role in ("worker", "private") if role in boot.settings.choices}
     confinement.require(waived=boot.settings.policy.allow_unconfined_parsers)
     stopper = Stopper()
+    turns = {kind: asyncio.Semaphore(most) for kind, most in TRIGGERED_AT_ONCE.items()}
     if boot.name in boot.machines:
         from .remote_post import RemotePost
 
@@ -46,15 +52,18 @@ async def start(context: Context) -> None:
 
     async def work(job: Work) -> None:
         worker = models["private" if is_private(job.secrecy, boot.settings) else "worker"]
-        with recording() as sent_to:
+        with recording() as sent_to, metering(triggered=job.triggered) as meter:
             try:
-                async with stopper.working_for(job.run):
+                async with stopper.working_for(job.run), turns[type(job)] if job.triggered else nullcontext():
                     value, file = await outcome(job, worker)
                 output = Output(run=job.run, step=job.step, value=value, file=file)
             except Refusal as refusal:
                 output = Output(run=job.run, step=job.step, error=str(refusal))
                 output.unreadable = isinstance(refusal, Unreadable)
-        output.models = sent_to
+        if meter.held_up and job.triggered:  # also if it went on without the model, as with a scanned page
+            output = Output(run=job.run, step=job.step, error=meter.held_up)
+        output.later = bool(meter.held_up and output.error)
+        output.models, output.usd = sent_to, meter.usd
         context.post.send("orchestrator", output)
 
     context.post.on(Question, work, fail)

@@ -11,9 +11,9 @@ from ..config.boot import Boot
 from ..errors import Refusal
 from ..language import current, tr
 from ..topology import MODELS
-from . import recording
+from . import metering, recording
 from .failures import Unreadable
-from .neutral import ROUTE, SENT_TO, Call, Failure, ModelTurn
+from .neutral import COST, ROUTE, SENT_TO, TRIGGERED, Call, Failure, ModelTurn
 
 TIMEOUT_S = 3600  # the watchdog times each request, but calls queue for a local model
 RESTART_PAUSES_S = (0.5, 1, 2, 4, 8, 8)  # while the watchdog is away
@@ -32,10 +32,13 @@ class Model:
 
     async def _post(self, call: Call, headers: dict[str, str]) -> httpx2.Response:
         sent_to = [self.id]  # it may have left, unless the watchdog says otherwise
+        if metering.is_triggered():
+            headers = headers | {TRIGGERED: "1"}
         try:
             reply = await self.client.post(ROUTE, content=call.model_dump_json(), headers=headers)
             if SENT_TO in reply.headers:
                 sent_to = json.loads(reply.headers[SENT_TO])
+            metering.note(float(reply.headers.get(COST, 0)))
             return reply
         except httpx2.ConnectError:
             sent_to = []
@@ -57,8 +60,10 @@ class Model:
             if SENT_TO not in reply.headers:  # the watchdog failed
                 break
             failure = Failure.model_validate_json(reply.content)
+            metering.note(held_up=failure.message if failure.later else "")
             raise (Unreadable if failure.unreadable else Refusal)(failure.message)
-        raise Refusal(tr("The model could not be reached. Try again later."))
+        metering.note(held_up=(away := tr("The model could not be reached. Try again later.")))
+        raise Refusal(away)
 
 
 def model(boot: Boot, role: str) -> Model:

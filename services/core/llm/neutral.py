@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 ROUTE = "/call"
 SENT_TO = "x-sent-to"  # a header of every reply: the models that the call was sent to, as a JSON list
+COST = "x-usd"  # and another: what the call cost, with all its tries
+TRIGGERED = "x-triggered"  # a header of a call that comes out of the rules' share
 Marks = dict[Literal["thought_signature", "format", "index", "type"], str | int | None]  # to be sent back
 
 
@@ -89,3 +91,4 @@ class Call(Strict):
 class Failure(Strict):
     message: str  # for the owner
     unreadable: bool = False  # the cause is in what the model was given
+    later: bool = False  # the cause will pass, as a pause or an outage does
