@@ -6,6 +6,9 @@ from ..core.rules import Watches
 from ..core.runtime.process import Context, serve
 from .dispatch import carry_out, with_own_secrets
 from .functions import CHECK, imported
+from .mail.arrivals.start import watch_mail
+from .watching import webhooks
+from .watching.pages import Pages
 from .watching.store import WatchStore
 
 UNKNOWN_OUTCOME = tr_later(
@@ -41,6 +44,10 @@ async def start(context: Context) -> None:
     context.post.on(Perform, handle, give_up, attempts=1)
     watches = WatchStore(context.store)
     context.post.on(Watches, watches.replace)
+    watch_mail(context, watches)
+    webhooks.start(context, watches)
+    has_web = "web" in context.boot.settings.sections
+    context.spawn(Pages(context.store, watches, context.post.send, context.spawn, allowed=has_web).run())
     if needs(context.boot.settings):
         from .logins.notices import Notices
 

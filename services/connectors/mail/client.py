@@ -19,6 +19,7 @@ from .backends.sessions import Login
 from .config import MailAccount, Mailbox
 from .declaration import (
     MailArchive,
+    MailArrived,
     MailDraft,
     MailForward,
     MailMark,
@@ -33,6 +34,7 @@ from .declaration import (
     MailUnmark,
 )
 from .finding import queries
+from .refs import Place
 
 Change = MailArchive | MailTrash | MailMove | MailRestore | MailMark | MailUnmark
 Writing = MailSend | MailReply | MailForward | MailDraft | MailSendDraft
@@ -84,6 +86,8 @@ async def _write(call: Writing, files: list[File], writer: sending.Writer) -> by
 def _read_by(call: queries.Query, mailbox: Mailbox, owner: int) -> list[str]:
     if isinstance(call, MailThread):
         return [mailbox.allowed(owner, call.m.place.account)]
+    if isinstance(call, MailArrived):
+        return [mailbox.allowed(owner, Place.model_validate_json(call.place).account)]
     wanted = call.account if isinstance(call, MailSearch) else ""
     chosen = mailbox.chosen(owner, wanted)  # it refuses an owner who has none
     return [chosen] if wanted else list(usable(mailbox.all, owner))

@@ -30,7 +30,7 @@ class Envelope:
     answered_for: bool = False  # the sender has a department of its own take its replies
 
 
-def _claimed(values: list[str]) -> list[str]:
+def claimed(values: list[str]) -> list[str]:
     """The addresses to show: a best guess where a field is malformed."""
     if listed := [address for value in values for address in headers.lenient_addresses(value)]:
         return listed
@@ -103,7 +103,7 @@ def envelope(
     `signed`: `signatures.proves` holds for it. `own`: the addresses of the owner's other accounts.
     """
     fields = headers.fields(head)
-    senders, to, cc, replies = (_claimed(fields.get(name, [])) for name in ("from", "to", "cc", "reply-to"))
+    senders, to, cc, replies = (claimed(fields.get(name, [])) for name in ("from", "to", "cc", "reply-to"))
     sender = senders[0] if senders else ""
     reply_to = replies[0] if replies else sender
     well_formed = bool(sender) and headers.well_formed(head)

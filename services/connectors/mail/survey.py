@@ -30,9 +30,10 @@ WINDOW_DAYS = 90
 
 log = logging.getLogger(__name__)
 running: set[str] = set()  # the accounts whose survey is
+relieved: set[str] = set()  # those that a rule watches. Their watcher does this work
 
 
-def _note_new_mail(session: Session, folder: Folder, keys: Keys) -> None:
+def note_new_mail(session: Session, folder: Folder, keys: Keys) -> None:
     since = (datetime.now(UTC) - timedelta(WINDOW_DAYS)).date()
     places = session.server.arrivals(folder, since, partial(keys.last_uid, folder.name))
     for start in range(0, len(places), BATCH):
@@ -50,12 +51,14 @@ def survey(boot: Boot, passes: int = 1, account: str = FIRST) -> None:
         for n in range(passes):
             if n:
                 time.sleep(PASS_S)
-            _note_new_mail(session, INBOX, keys)
+                if account in relieved:
+                    return
+            note_new_mail(session, INBOX, keys)
             keys.look_up_due(name_server)
             if n == 0:
                 for folder in session.folders.all:
                     with suppress(NoSuchFolder):  # it is listed, but the server will not open it
-                        _note_new_mail(session, folder, keys)
+                        note_new_mail(session, folder, keys)
                 keys.look_up_due(name_server)
                 keys.tidy()
 
@@ -63,6 +66,8 @@ def survey(boot: Boot, passes: int = 1, account: str = FIRST) -> None:
 def _forever(boot: Boot, account: str) -> None:
     pause_s = PASS_S
     while True:
+        while account in relieved:
+            time.sleep(PASS_S)
         running.add(account)
         try:
             survey(boot, PASSES_IN_A_ROUND, account)

@@ -88,6 +88,13 @@ class Writer:
             _afterwards(self._others[place.account], self._report, NOT_ANSWERED, mark)
         self._discard_earlier_draft(compose.heading(call))
 
+    async def _post(self, message: bytes, recipients: list[str]) -> bytes:
+        """Gives it as it went out."""
+        if self._report.author.automatic:
+            message = await asyncio.to_thread(compose.automatic, message)
+        await post(self._login, message, recipients, self._report)
+        return message
+
     def draft(self, call: MailDraft, files: list[File]) -> bytes:
         """It blocks."""
         message, _ = compose.compose(call, files, self._address, self._author())
@@ -101,7 +108,7 @@ class Writer:
         message, to = await asyncio.to_thread(
             lambda: compose.compose(call, files, self._address, self._author())
         )
-        await post(self._login, message, to, self._report)
+        message = await self._post(message, to)
         await asyncio.to_thread(self._tidy_up, call)
         return message
 
@@ -110,15 +117,14 @@ class Writer:
         message = await asyncio.to_thread(
             lambda: compose.forward(call, original, self._address, self._author())
         )
-        await post(self._login, message, call.to, self._report)
-        return message
+        return await self._post(message, call.to)
 
     async def send_draft(self, call: MailSendDraft) -> bytes:
         """Only from where it was found: a draft that has moved since was discarded or replaced."""
         login, report, place = self._login, self._report, call.m.place
         draft = await asyncio.to_thread(whole, login, place, follow_moves=False)
         message = await asyncio.to_thread(compose.finished, draft, call.to, self._address)
-        await post(login, message, call.to, report)
+        message = await self._post(message, call.to)
         await asyncio.to_thread(
             _afterwards, login, report, DRAFT_STAYS, lambda its: its.server.delete([place])
         )

@@ -10,6 +10,7 @@ error quotes a mail, a folder's name or the server's own words.
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from threading import Event
 from typing import Literal, Protocol
 from zoneinfo import ZoneInfo
 
@@ -19,6 +20,7 @@ from ..folders import Folder, Folders, Role
 from ..refs import Place
 
 BATCH = 100  # of mails that a caller asks for at once
+POLL_S = 10  # where a server does not tell of new mail
 MAX_MAIL_BYTES = 25_000_000
 GONE = tr_later("A mail is no longer where I found it, so I did nothing. Ask me to look for it again.")
 
@@ -109,6 +111,19 @@ class Server(Protocol):
 
     def arrivals(self, folder: Folder, since: date, last_seen: Callable[[str], int]) -> list[Place]:
         """Those that came since that day and have a higher UID than `last_seen(validity)`, by UID."""
+
+    def news(self, folder: Folder, since: datetime, cursor: str) -> tuple[list[Place], str]:
+        """By UID, all that are dated `since` or later and have come into it after the call that gave `cursor`,
+        and a new cursor. An empty or outdated one stands for the beginning. It may give others too."""
+
+    def wait(self, wanted: Event) -> None:
+        """Until the inbox may have news, or `wanted` is set, and for less than a minute."""
+
+    def came_at(self, folder: Folder, arrived: int, message_id: str) -> list[Place]:
+        """Those that are dated in that second, by UID. It may leave out those with another Message-ID."""
+
+    def clock(self) -> float | None:
+        """The time by which it dates mail, if it shows that."""
 
     def move(self, places: list[Place], target: str) -> dict[int, Place]:
         """Gives the new places by the old UIDs, as far as they are known."""

@@ -13,6 +13,7 @@ from ..backends.base import Head, Hit
 from ..config import MailAccount
 from ..provenance import Envelope
 from ..refs import MESSAGE_ID
+from . import automatic
 
 
 def is_draft(hit: Hit, head: Head) -> bool:
@@ -60,7 +61,11 @@ class Found:
             "date": date,
         }
         ref["message_id"] = mail.message_id if MESSAGE_ID.fullmatch(mail.message_id) else ""
-        ref["references"] = " ".join(headers.ancestors(headers.fields(self.head.content)))
+        ref["references"] = " ".join(headers.ancestors(fields := headers.fields(self.head.content)))
+        if mail.authenticated:
+            ref["authenticated"] = "yes"
+        if kind := automatic.kind(fields, mail.sender, mail.reply_to, own.values()):
+            ref["automatic"] = kind
         ref |= self._draft_addressing(own[self.account]) if draft else self._reply_addressing(own)
         if self.hit.folder.foreign:
             ref["shared"] = "yes"

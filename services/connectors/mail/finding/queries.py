@@ -9,14 +9,15 @@ from ...report import Report
 from .. import survey
 from ..backends.sessions import Login
 from ..config import MailAccount
-from ..declaration import MailCount, MailFolders, MailSearch, MailThread
+from ..declaration import MailArrived, MailCount, MailFolders, MailRecent, MailSearch, MailThread
 from ..proof.keys import LOOKUP_S
+from . import for_rules
 from .mailboxes import ANYONES, Mailboxes
 from .reading import Reader
 from .searching import Search
 from .threads import thread
 
-Query = MailSearch | MailThread | MailFolders
+Query = MailSearch | MailThread | MailFolders | MailArrived | MailRecent
 
 
 def answer(
@@ -42,6 +43,10 @@ def answer(
                 return Answer(value=list(paths), label=ANYONES), []
             case MailThread():
                 return thread(mailboxes, query.m.place)
+            case MailArrived():
+                return for_rules.arrived(mailboxes, query)
+            case MailRecent():
+                return mailboxes.despite_failures(lambda: for_rules.recent(mailboxes, query)), []
             case MailCount():
                 return mailboxes.despite_failures(lambda: Search(mailboxes, query).count()), []
         return mailboxes.despite_failures(lambda: Search(mailboxes, query).mails())

@@ -88,7 +88,8 @@ class Keys:
                 "REPLACE INTO dkim_folders VALUES (?, ?, ?, ?)", folder, validity, uid, time.time()
             )
 
-    def look_up_due(self, name_server: str) -> None:
+    def look_up_due(self, name_server: str) -> bool:
+        """Gives whether more may be due."""
         due = self._store.all(
             "SELECT name, newest, tries FROM dkim_names WHERE newest > covers AND tries < ? AND retry_at <= ?"
             " ORDER BY newest DESC, name LIMIT ?",
@@ -99,6 +100,7 @@ class Keys:
             for row, keys in zip(due, answers, strict=True):
                 with self._store.transaction(durable=False):
                     self._keep(*row, keys=keys)
+        return len(due) == MAX_LOOKUPS
 
     def _keep(self, name: str, newest: float, tries: int, *, keys: list[str] | None) -> None:
         now = time.time()

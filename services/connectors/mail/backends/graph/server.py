@@ -1,9 +1,11 @@
 """The mail tools' server, for a Microsoft account."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time
+from email.utils import parsedate_to_datetime
 from itertools import islice
+from threading import Event
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -16,8 +18,8 @@ from ...config import MailAccount
 from ...declaration import MailSearch
 from ...folders import INBOX, Folder, Folders, Role
 from ...refs import Place
-from ..base import GONE, Aliases, Flag, Head, Matches, Server, Thread
-from . import drafts, items, reading, tree
+from ..base import GONE, POLL_S, Aliases, Flag, Head, Matches, Server, Thread
+from . import delta, drafts, items, reading, tree
 from .items import Item, counted, folder_id, item, mail_at, newest_first, period
 from .mailbox import Mailbox
 from .matching import GraphMatches
@@ -46,7 +48,8 @@ def _change(flag: Flag, on: bool) -> Json:
 
 
 class GraphServer:
-    def __init__(self, graph: Graph, uids: Uids) -> None:
+    def __init__(self, graph: Graph, uids: Uids, api_url: str) -> None:
+        self._api_url = api_url
         self._graph, self._uids, self._box = graph, uids, Mailbox(graph, uids)
         self._folders: list[Folder] = []
         self._unlisted: dict[str, int] = {}  # by folder: Graph counts some items that it does not list
@@ -119,6 +122,25 @@ class GraphServer:
         last = last_seen(self._uids.validity)
         return self._places(folder, [uid for uid in uids if uid > last])
 
+    def news(self, folder: Folder, since: datetime, cursor: str) -> tuple[list[Place], str]:
+        mails, link = delta.news(self._graph, self._api_url, folder.name, since, cursor)
+        return self._places(folder, sorted(self._uids.of((folder.name, mail) for mail in mails))), link
+
+    def wait(self, wanted: Event) -> None:
+        """Graph tells of new mail only at a public address."""
+        wanted.wait(POLL_S)
+
+    def came_at(self, folder: Folder, arrived: int, message_id: str) -> list[Place]:
+        second = period(datetime.fromtimestamp(arrived, UTC), datetime.fromtimestamp(arrived + 1, UTC))
+        mails = list(newest_first(self._graph, folder.name, second))
+        return self._places(folder, sorted(self._uids.of((folder.name, mail) for mail in mails)))
+
+    def clock(self) -> float | None:
+        answer = self._graph.request("GET", "/me/mailFolders/inbox", params={"select": "id"})
+        with suppress(ValueError):
+            return parsedate_to_datetime(answer.headers.get("date", "")).timestamp()
+        return None
+
     def _to_each(self, places: list[Place], act: Callable[[int, Item], object]) -> None:
         if {place.uid for place in places} != (mails := self._box.items(places)).keys():
             raise Refusal(tr(GONE))
@@ -171,7 +193,7 @@ class GraphServer:
 @contextmanager
 def opened(account: MailAccount, grant: Grant, store: Store) -> Iterator[Server]:
     with Graph(account.api_url, grant) as graph:
-        yield GraphServer(graph, Uids(store, account.address))
+        yield GraphServer(graph, Uids(store, account.address), account.api_url)
 
 
 def check(account: MailAccount, grant: Grant, store: Store) -> str:

@@ -4,7 +4,8 @@ import re
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
+from threading import Event
 from typing import Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -20,7 +21,7 @@ from ...declaration import MailSearch
 from ...folders import INBOX, Folder, Folders, Role
 from ...refs import Place
 from ..base import GONE, MAX_MAIL_BYTES, Aliases, Flag, Head, Thread
-from . import commands, listing, moving, threads
+from . import commands, listing, moving, threads, watching
 from .commands import BROKEN, NotUnderstood, refuses
 from .matching import Matcher, day
 from .searching import Matches
@@ -44,6 +45,7 @@ def _places(folder: Folder, validity: str, uids: list[int]) -> list[Place]:
 class ImapServer:
     def __init__(self, box: BaseMailBox, account: MailAccount) -> None:
         self._box, self.account = box, account
+        self._opened: dict[Folder, watching.State] = {}  # how each was at the last call of `news`
 
     @refuses
     def check(self) -> None:
@@ -137,6 +139,25 @@ class ImapServer:
     def arrivals(self, folder: Folder, since: date, last_seen: Callable[[str], int]) -> list[Place]:
         validity = commands.select(self._box, folder.name)
         return _places(folder, validity, commands.above(self._box, last_seen(validity), day("SINCE", since)))
+
+    @refuses
+    def news(self, folder: Folder, since: datetime, cursor: str) -> tuple[list[Place], str]:
+        state = self._opened[folder] = watching.state(self._box, folder.name)
+        uids, cursor = watching.news(self._box, state, since, cursor)
+        return _places(folder, state[0], uids), cursor
+
+    @refuses
+    def wait(self, wanted: Event) -> None:
+        watching.wait(self._box, self._opened.get(INBOX), wanted)
+
+    @refuses
+    def came_at(self, folder: Folder, arrived: int, message_id: str) -> list[Place]:
+        validity = commands.select(self._box, folder.name)
+        return _places(folder, validity, watching.came_at(self._box, arrived, message_id))
+
+    @refuses
+    def clock(self) -> float | None:
+        return watching.clock(self._box)
 
     @refuses
     def move(self, places: list[Place], target: str) -> dict[int, Place]:
