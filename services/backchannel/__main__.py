@@ -13,13 +13,17 @@ from .bot import ControlBot
 from .cards import Cards
 from .commands import COMMANDS
 from .heals import Heals
+from .rules.webhooks import Addresses
 
 
 async def start(context: Context) -> None:
     def send(receiver: str, message: Message) -> None:
         """Each list of watches replaces the one before it, so they must arrive in order."""
         context.post.send(receiver, message, message.owner if isinstance(message, Watches) else None)
+        if isinstance(message, Watches):
+            addresses.note(message)
 
+    addresses = Addresses(context.store, context.boot.settings)
     cards = Cards(context.store, context.boot, send)
     heals = Heals(context.store, context.boot, context.post.send)
     bot = ControlBot(context, cards, heals)
@@ -59,6 +63,7 @@ async def start(context: Context) -> None:
     context.spawn(metrics.export(context.boot))
     context.spawn(bot.show_cards())
     context.spawn(bot.process_heals())
+    context.spawn(addresses.deliver(bot.telegram))
     context.spawn(bot.telegram.poll(bot.handle))
 
 

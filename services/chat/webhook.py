@@ -2,14 +2,11 @@
 
 import asyncio
 import logging
-import os
 import secrets
-import socket
 import sqlite3
 from contextlib import suppress
 from typing import Annotated
 
-import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
@@ -20,6 +17,7 @@ from ..core import bot_json
 from ..core.bots import CONNECT_S, OTHER_POLLER, UNREACHABLE, Handle, Telegram, retry_telegram
 from ..core.errors import Refusal
 from ..core.language import speaking, tr, tr_later
+from ..core.runtime import listening
 from ..core.runtime.process import Context
 
 HEADER = "X-Telegram-Bot-Api-Secret-Token"
@@ -67,16 +65,6 @@ def _refused(status: int) -> HTTPException:
     return HTTPException(status, headers={"Connection": "close"})  # so the rest of the body is not read
 
 
-async def _body(request: Request) -> bytes:
-    if int(request.headers.get("Content-Length", 0)) > MAX_BODY_BYTES:
-        raise _refused(413)
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_BODY_BYTES:
-            raise _refused(413)
-    return body
-
-
 def _app(secret: str, telegram: Telegram, handle: Handle) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
@@ -85,7 +73,10 @@ def _app(secret: str, telegram: Telegram, handle: Handle) -> FastAPI:
         if not secrets.compare_digest(request.headers.get(HEADER, "").encode(), secret.encode()):
             raise _refused(403)
         try:
-            Envelope.model_validate(data := bot_json.loads(await _body(request)), strict=True)
+            body = await listening.read_body(request, MAX_BODY_BYTES)
+            Envelope.model_validate(data := bot_json.loads(body), strict=True)
+        except listening.TooLarge:
+            raise _refused(413) from None
         except (ValueError, ClientDisconnect):
             raise _refused(400) from None
         try:
@@ -97,28 +88,6 @@ def _app(secret: str, telegram: Telegram, handle: Handle) -> FastAPI:
             log.exception("dropped an unreadable update")  # refused, it would hold up those behind it
 
     return app
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise Refusal(
-            f"The webhook cannot listen on port {port} of {host} ({os.strerror(error.errno or 0)}). "
-            "Change telegram.webhook_port or telegram.webhook_host in config.toml."
-        ) from None
-
-
-async def _serve(app: FastAPI, listener: socket.socket) -> None:
-    config = uvicorn.Config(
-        app, http="h11", ws="none", lifespan="off", log_config=None, access_log=False, server_header=False
-    )
-    server = uvicorn.Server(config)
-    try:
-        await server.serve([listener])
-    finally:
-        if server.started:
-            await server.shutdown([listener])
 
 
 async def _watch(telegram: Telegram, url: str) -> None:
@@ -144,7 +113,8 @@ async def _watch(telegram: Telegram, url: str) -> None:
 async def start(context: Context, telegram: Telegram, url: str, handle: Handle) -> None:
     """The secret is new at each start and never stored. An update with the old one is refused, and resent."""
     settings, secret = context.boot.settings.telegram, secrets.token_urlsafe(32)
-    listener = _listen(str(settings.webhook_host), settings.webhook_port)
+    keys = "telegram.webhook_port or telegram.webhook_host"
+    listener = listening.listen(str(settings.webhook_host), settings.webhook_port, keys)
     # With one connection, no update overtakes another.
     registration = retry_telegram(
         lambda: telegram.bot.set_webhook(
@@ -160,5 +130,5 @@ async def start(context: Context, telegram: Telegram, url: str, handle: Handle) 
         listener.close()
         refused = f"Telegram refused telegram.webhook_url ({error}). Correct it, or remove it to poll."
         raise Refusal(UNREACHABLE if isinstance(error, TimeoutError) else refused) from None
-    context.spawn(_serve(_app(secret, telegram, handle), listener))
+    context.spawn(listening.serve(_app(secret, telegram, handle), listener))
     context.spawn(_watch(telegram, url))

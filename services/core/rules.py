@@ -5,6 +5,7 @@ backchannel has the connectors watch for those, and the connectors tell the orch
 """
 
 from typing import Annotated, Literal
+from zlib import crc32
 
 from pydantic import Field, JsonValue
 
@@ -67,6 +68,33 @@ class PageFetched(Message):
     rule: str
     since: float  # the watch's
     page: File
+    url: str = ""  # after redirects, for its relative links
+
+
+READ_PAGE = "read_watched_page"  # the job for the workers that gives a PageRead
+MAX_ENTRIES, MAX_ENTRY_CHARS, MAX_PAGE_CHARS = 5000, 20_000, 500_000
+MAX_TITLE_CHARS, MAX_URL_CHARS = 500, 2000
+
+
+class FeedEntry(Data):
+    title: Annotated[str, Field(max_length=MAX_TITLE_CHARS)]
+    url: Annotated[str, Field(max_length=MAX_URL_CHARS, pattern=r"^(?i:https?://.+)?$")]
+    text: Annotated[str, Field(max_length=MAX_ENTRY_CHARS)]
+    # It is not new if one of these was seen before.
+    keys: Annotated[list[Annotated[str, Field(max_length=16)]], Field(min_length=1, max_length=3)]
+
+
+class PageRead(Data):
+    """A feed's entries, oldest first, or else a page's title and visible text."""
+
+    entries: Annotated[list[FeedEntry], Field(max_length=MAX_ENTRIES)] | None = None
+    title: Annotated[str, Field(max_length=MAX_TITLE_CHARS)] = ""
+    text: Annotated[str, Field(max_length=MAX_PAGE_CHARS)] = ""
+
+
+def lane(rule: str) -> int:
+    """The key under which messages about one rule keep their order."""
+    return crc32(rule.encode())
 
 
 class WebhookCalled(Message):

@@ -4,7 +4,7 @@ from typing import TypeVar
 from ..core.language import speaking
 from ..core.llm.models import model
 from ..core.messages import Command, Fault, KnownSenders, Opened, Output, Request, Result, Step, Undo, Verdict
-from ..core.rules import MailArrived, WatchNews, WebhookCalled
+from ..core.rules import MailArrived, PageFetched, WatchNews, WebhookCalled
 from ..core.runtime import metrics
 from ..core.runtime.process import Context, serve
 from .clock import keep_time
@@ -42,6 +42,7 @@ async def start(context: Context) -> None:
     post.on(Undo, deps.undo.on_tap)
     post.on(KnownSenders, deps.known.on_granted)
     post.on(MailArrived, deps.triggers.on_mail)
+    post.on(PageFetched, deps.pages.on_fetched)
     post.on(WebhookCalled, deps.triggers.on_webhook)
     post.on(WatchNews, deps.triggers.on_news)
     post.on(Fault, context.report_fault)

@@ -22,6 +22,7 @@ from .known import Known
 from .pauses import Pauses
 from .progress import ProgressReporter, Send, Spawn
 from .records.collection import MIGRATIONS, Collection, RecordContext
+from .rules.pages import Pages
 from .rules.trials import Trials
 from .rules.triggers import Triggers
 from .stores.choices import Choices
@@ -56,6 +57,7 @@ class Dependencies:
         self.tools = boot.settings.tools
         self.known, self.undo = Known(self), Receipts(self)
         self.firings, self.triggers, self.trials = Firings(store), Triggers(self), Trials(self)
+        self.pages = Pages(self)
 
     def collection(self, owner: int, name: str) -> Collection:
         return Collection(self.store, owner, name)

@@ -18,7 +18,7 @@ from ..core.messages import Answer, Call, Command, Output, Request, Step
 from ..core.privacy import hidden_from_planner
 from ..core.runtime.logs import RUN
 from ..kernel.host import Looked
-from . import intake, planner, reports
+from . import intake, planner, reports, throwaway
 from .dependencies import Dependencies
 from .intake import ATTACHMENTS
 from .plan.program import prepare
@@ -93,6 +93,8 @@ class Requests:
             self._deps.tell(message, tr(BROKEN))
 
     def on_output(self, output: Output) -> None:
+        if self._deps.pages.on_output(output):
+            return
         self._deps.model_uses.job_done(output)
         run = self._journal.run(output.run)
         if output.step != ATTACHMENTS:
@@ -160,22 +162,26 @@ class Requests:
             self._journal.save(run)
             self._deps.spawn(self._plan(run))
 
-    async def _ask(self, prompt: str, run: Run, label: Label, if_hidden: str) -> planner.Code | str | Refusal:
+    async def _ask(
+        self, prompt: str, run: Run, label: Label, if_hidden: str, system: str = ""
+    ) -> planner.Code | str | Refusal:
         """The one way to the planner. `label` is that of the prompt, apart from the owner's own words."""
         if hidden_from_planner(label, self._settings):
             return Refusal(tr(if_hidden))
         with recording() as sent_to:
-            answer = await self._answer(prompt, run)
+            answer = await self._answer(prompt, run, system)
         if sent_to:
             with self._deps.store.transaction():
                 self._deps.model_uses.add(run.id, run.owner, sent_to, label, planned=True)
         return answer
 
-    async def _answer(self, prompt: str, run: Run) -> planner.Code | str | Refusal:
+    async def _answer(self, prompt: str, run: Run, system: str) -> planner.Code | str | Refusal:
         try:
             skills, payer = self._deps.skills.listing("planner"), billed_to(run.id, run.owner)
             async with self._deps.stopper.working_for(run.id):
-                return await planner.ask(self._model, prompt, run.vocabulary, skills, payer, self._notes)
+                return await planner.ask(
+                    self._model, prompt, run.vocabulary, skills, payer, self._notes, system
+                )
         except Refusal as refusal:
             return refusal
         except Exception:
@@ -251,24 +257,26 @@ class Requests:
         stale = plan.defines | ({"said"} if "say" in plan.tools else set())
         self._conversations.keep(conversation.id, run.n, dict.fromkeys(stale))
         self._conversations.add(conversation, run.turn)
-        if plan.tools & {"todo.add", "todo.done", "follow"}:
+        if plan.tools & {"todo.add", "todo.done", "follow", "delegate"}:
             todos.may_change(self._deps.record_context(run))
         self._journal.save(run)
         self.runs.advance(run)
 
     def _start_follow(self, run: Run, key: str, call: Call) -> None:
+        """For `follow`, and for each turn of a delegate."""
+        money_left = throwaway.spent(self._journal.steps(run)) < self._settings.budget.delegate_usd
+        now = run.now.astimezone(self._settings.timezone)
+        task = throwaway.task(call, run.vocabulary, now, money_left=money_left)
         self._deps.spawn(
-            self._follow(run.model_copy(update={"vocabulary": run.vocabulary.for_follow()}), key, call)
+            self._follow(run.model_copy(update={"vocabulary": task.vocabulary}), key, call, task)
         )
 
-    async def _follow(self, throwaway: Run, key: str, call: Call) -> None:
-        """This planner reads an outsider's text, so none of its words are kept."""
-        now = throwaway.now.astimezone(self._settings.timezone)
-        prompt = planner.followed(str(call.args["text"]), now)
-        with metering(triggered=bool(throwaway.firing)) as meter:
-            answer = await self._ask(prompt, throwaway, call.label() | throwaway.base, models.NO_FOLLOW)
-        with self._contained(throwaway):
-            if (run := self._journal.run(throwaway.id)) and (step := self._journal.step(run, key)):
-                code = answer.text if isinstance(answer, planner.Code) else f"say({str(answer)[:3000]!r})"
-                error = str(answer) if isinstance(answer, Refusal) else None
-                self.runs.settle_or_wait(run, step, Answer(value=code), error, later=bool(meter.held_up))
+    async def _follow(self, asking: Run, key: str, call: Call, task: throwaway.Task) -> None:
+        label = call.label() | asking.base
+        with speaking(asking.turn.language), metering(triggered=bool(asking.firing)) as meter:
+            answer = await self._ask(task.prompt, asking, label, task.if_hidden, task.instructions)
+        with self._contained(asking):
+            if (run := self._journal.run(asking.id)) and (step := self._journal.step(run, key)):
+                error, step.usd = str(answer) if isinstance(answer, Refusal) else None, meter.usd
+                value = None if isinstance(answer, Refusal) else task.value(answer)
+                self.runs.settle_or_wait(run, step, Answer(value=value), error, later=bool(meter.held_up))

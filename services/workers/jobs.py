@@ -10,6 +10,7 @@ from ..core.language import tr, tr_later
 from ..core.llm.failures import Unreadable
 from ..core.llm.models import Model
 from ..core.messages import File, Job
+from ..core.rules import READ_PAGE
 from ..core.settings import Settings
 from .documents import formats
 from .documents.kinds import XLSX, readable_kind
@@ -68,6 +69,12 @@ async def _export(format: str, rows: list[dict[str, str]]) -> File:
     return await _make(f"expenses.{format}", content_type, text, how, rows)
 
 
+def _watched(file: File, url: str) -> object:
+    from .documents import watched  # only the child loads its parsers
+
+    return watched.read(file, url)
+
+
 async def carry_out(job: Job, model: Model, settings: Settings) -> tuple[JsonValue, File | None]:
     """The tool's value, and the file that it made."""
     args = cast(dict[str, Any], job.args)
@@ -79,6 +86,8 @@ async def carry_out(job: Job, model: Model, settings: Settings) -> tuple[JsonVal
             return await _read(NO_STATEMENT, statements.read, file, *how), None
         case "read_events", [file, *_]:
             return await _read(NO_CALENDAR, formats.events, file, settings.timezone), None
+        case tool, [file] if tool == READ_PAGE:
+            return await isolated(_watched, file, args["url"]), None
         case "chart", _:
             return None, await _chart(args["title"], args["values"])
         case "expense.export", _ if args["format"] in EXPORTS:

@@ -16,7 +16,8 @@ CODES = language.shipped()[1:]
 NO_OWNER = ("launcher/*", "kernel/*", "*/check.py", "connectors/checks.py", "agents.py", "testing.py")
 # Functions whose refusals only the host's command line shows: as a service starts, or in a restore.
 AT_THE_HOST = {
-    "chat/webhook.py": {"_listen", "start"},
+    "chat/webhook.py": {"start"},
+    "core/runtime/listening.py": {"listen"},
     "core/bots.py": {"connect"},
     "core/storage/store.py": {"migrate"},
     "core/storage/restoring.py": {"open_store", "_merge_costs"},

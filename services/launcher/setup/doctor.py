@@ -21,7 +21,7 @@ from ...core.config.models import ANTHROPIC, HOSTED, Choice
 from ...core.errors import Refusal
 from ...core.inert import escaped
 from ...core.llm.anthropic_api import WORKSPACE_FIX
-from ...core.settings import Settings
+from ...core.settings import Settings, Webhooks
 from ...core.storage.audit import Audit
 from ...core.storage.places import Places
 from ...core.storage.switches import Switches
@@ -131,6 +131,16 @@ def _healer(folder: Path, settings: Settings) -> str:
     repository = Repository(git, settings.healer.repository or bubblewrap.PACKAGE, folder)
     repository.tree(repository.head())
     return f"it can copy {repository.folder}"
+
+
+def _webhooks(config: Webhooks, is_running: bool) -> str:
+    from ...core.runtime.listening import listen
+
+    where = f"port {config.port} of {config.host}"
+    if is_running:
+        return f"your proxy must pass {config.url}/hooks/ on to {where}"
+    listen(str(config.host), config.port, "webhooks.port or webhooks.host").close()
+    return f"{where} is free. Your proxy must pass {config.url}/hooks/ on to it"
 
 
 def _own_redis(scratch: Places) -> str:
@@ -253,6 +263,8 @@ def _checks(
         )
     if settings.healer:
         yield "healer", partial(_healer, folder, settings)
+    if settings.webhooks:
+        yield "webhooks", partial(_webhooks, settings.webhooks, is_running)
     url = settings.redis_url
     yield "Redis", partial(configured_redis, url) if url else partial(_own_redis, scratch)
     yield "services", partial(_services, places, is_running, sandboxed)
