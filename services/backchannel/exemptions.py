@@ -22,9 +22,15 @@ from ..core.labels import (
 )
 from ..core.messages import Act, Call
 from ..core.tools import Kind, Tool
+from ..core.tools.registry import TOOLS
+from ..kernel import Bait, Destination, Reason
+from .reasons import Followed
 
 # Any tag, and any choice of capitals, reaches the same mailbox.
 FREE_SPELLING = re.compile(r"\+|[A-Za-z0-9][A-Z]")
+HOST = re.compile(
+    r"(?:https?://)?(?:www\.)?((?:[\w-]+\.)+[^\W\d_][\w-]+(?::\d+)?)(?:[/?#]|\Z)", re.IGNORECASE
+)
 
 
 class StandingRule(StrEnum):
@@ -144,3 +150,23 @@ def known_link(act: Act, tool: Tool, rules: Collection[StandingRule]) -> bool:
     return _content(act.call, tool).trusted and any(
         act.call.label().readable_by(frozenset({author})) for author in act.link_from & act.known
     )
+
+
+def _typed_host(link: str, request: str) -> bool:
+    """A mail address names no site."""
+    host = HOST.match(link)
+    typed = (HOST.match(word.strip("()[]<>.,;:!?'\"“”„«»")) for word in request.split())
+    return bool(host and any(other and other[1].lower() == host[1].lower() for other in typed))
+
+
+def of_a_delegate(act: Act, own: Principals) -> tuple[type[Reason], ...]:
+    """The reasons that do not count for its act, whose label is that of all that it has read."""
+    tool, label = TOOLS[act.call.tool].model_validate(act.call.args), act.call.label()
+    if not act.delegate or tool.kind is not Kind.SEND or from_vault(label):
+        return ()
+    if (audience := tool.audience()) is None:
+        link = str(act.call.args.get(tool.link, ""))
+        free = tool.searches or act.delegate.found_link or _typed_host(link, act.request)
+        return (Followed, Destination, Bait) if free and label.readers is None else ()
+    named = bool(audience) and audience <= act.delegate.to and not (act.repeated or act.rule)
+    return (Followed, Destination) if named and label.readable_by(audience - own) else ()

@@ -62,7 +62,9 @@ def judge(
     files = [(file.name, file.text) for file in act.files]
     whole = kernel.Act(TOOLS[act.call.tool], act.call, act.request, files, act.record)
     if act.call.followed:
-        return kernel.judge(whole, Policy(own, {}, mode))
+        found = kernel.judge(whole, Policy(own, {}, mode))
+        waived = exemptions.of_a_delegate(act, own) if mode == "flow" else ()
+        return [reason for reason in found if not isinstance(reason, waived)]
     if mode != "flow":
         return kernel.judge(whole, Policy(own, standing, mode))
     tool = TOOLS[act.call.tool].model_validate(act.call.args)

@@ -22,6 +22,7 @@ VAULT = "vault"  # writes vault files, and can read nothing
 UNVERIFIED = "unverified:"  # how the writer of a mail begins whose sender is not proven
 RELAYED = f"{UNVERIFIED}someone via "  # and of one that a list or a form passed on
 NAMED = "named"  # writes the times and people of the one record that the owner named. The gate trusts it
+DELEGATE = "delegate"  # writes the answer of a delegate that has read no outsider's text
 LABEL = TypeAdapter(Label)  # for stores
 
 
@@ -98,6 +99,7 @@ PRINCIPALS = {
     "unverified": tr_later("{name} (unverified)"),
     "attachment": tr_later("what you attached or forwarded"),
     VAULT: tr_later("a vault file"),
+    DELEGATE: tr_later("work in several steps"),
     NAMED: tr_later("the record that you named"),
 }
 

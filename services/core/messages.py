@@ -19,6 +19,7 @@ class File(Data):
     content_type: str
     content: bytes
     text: str | None = None  # all that it says, for the gate; None if that is not known
+    url: Annotated[str, Field(exclude_if=lambda url: not url)] = ""  # of a page, after any redirects
 
 
 class Message(Data):
@@ -202,6 +203,13 @@ class ByRule(Data):
     quiet: bool = False  # it is in the owner's quiet hours, so a card makes no sound
 
 
+class ByDelegate(Data):
+    """What the gate must know of a delegate's act."""
+
+    to: Principals  # whom the main planner has named, unless an outsider had a say in that
+    found_link: bool  # its link is a search's hit, or stands whole in a public page that the run has read
+
+
 class Act(Step):
     owner: int
     request: str  # the owner's own words
@@ -219,6 +227,7 @@ class Act(Step):
     link_from: Principals = frozenset()  # whose messages have its link in them, word for word
     author: Author = Author()
     rule: ByRule | None = None
+    delegate: ByDelegate | None = None
 
 
 class Verdict(Step):

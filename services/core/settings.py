@@ -59,6 +59,7 @@ class Webhooks(Section):
 
 class Budget(Section):
     run_usd: Usd = 3.0
+    delegate_usd: Usd = 1.0  # once a delegate has spent this, it must answer
     daily_usd: Usd = 5.0
     monthly_usd: Usd = 100.0
     rules_share: Annotated[float, Field(gt=0, le=1)] = 0.5  # of those two, for what outsiders can set off

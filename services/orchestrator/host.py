@@ -9,6 +9,7 @@ from ..core.labels import PUBLIC, Label
 from ..core.language import tr, tr_later
 from ..core.messages import NOTHING, Act, Answer, Author, ByRule, Call, File, Read
 from ..core.privacy import hidden_from_planner, is_private, secrecy
+from ..core.tools import Kind
 from ..core.tools.registry import TOOLS
 from ..kernel.interpreter.loops import PENDING
 from ..kernel.interpreter.machine import Machine, Waiting
@@ -17,6 +18,7 @@ from . import jobs, records
 from .dependencies import Dependencies
 from .plan import facts
 from .plan.conventions import TOOLBOX
+from .plan.delegate import ANSWER, has_told
 from .plan.dry_pass import LIMITS as LIMITS
 from .plan.dry_pass import MAX_SAYS as MAX_SAYS
 from .plan.dry_pass import DryPass, RunHost, may_repeat
@@ -25,7 +27,7 @@ from .rules.trials import does_something
 from .stores import choices
 from .stores.files import MAX_FILES
 from .stores.journal import UNANSWERED, Run, Step
-from .wording.errors import Told, of_step
+from .wording.errors import Told, Unanswered, of_step
 from .wording.models import NO_LOOK, NO_SPEECH
 
 MAX_UPCOMING = 99  # with the act itself, as many as one card takes
@@ -114,7 +116,9 @@ class Replay(RunHost):
         if step.expects:
             raise Waiting
         if step.answer is None:
-            raise Told(of_step(step.tool, step.error or ""))
+            only_asked = step.is_a(lambda tool: tool.returns and tool.kind in (Kind.READ, Kind.SEND))
+            harmless = only_asked and step.outcome in ("", "allowed", "approved") and not self._run.on_trial
+            raise (Unanswered if harmless else Told)(of_step(step.tool, step.error or ""))
         return step.answer
 
     def _passed_on(self, call: Call) -> list[File]:
@@ -235,14 +239,17 @@ class Replay(RunHost):
         elif tool.service == "workers":
             # Its answer will not take a guard's label, so that label must not let another machine give it.
             jobs.start(deps, run, step, call.unguarded())
-        elif tool is tools.Follow:
+        elif tool is tools.Delegate:
+            step.act, step.answer = call, NOTHING  # the interpreter goes on with its turns
+        elif tool is tools.Follow or tool is tools.DelegateTurn:
             step.expects, step.act = "planner", call
             self._follow(run, step.key, call)
         elif tool is tools.RoutineTry:
             deps.trials.begin(run, step, call)
         elif tool is tools.Say:
             files = deps.files.get(run.owner, call.files)
-            deps.tell(run, args["text"], call.label(), files=files, markup=True)
+            if files or ANSWER in call.details or not has_told(self.machine, args["text"]):
+                deps.tell(run, args["text"], call.label(), files=files, markup=True)
             step.answer = NOTHING
         elif tool is tools.Show:
             if not deps.show(run, call):

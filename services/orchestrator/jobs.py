@@ -1,6 +1,7 @@
 """What goes to the workers for a step, and what is made of their output."""
 
 import base64
+import json
 from collections import Counter
 from typing import Any
 
@@ -122,7 +123,10 @@ def send_to_parse(
 def attachment(deps: Dependencies, id: str, parsed: Any) -> JsonValue:
     if parsed.get("whole"):
         deps.files.describe(id, parsed["text"])
-    return {"name": parsed["name"], "text": parsed["text"], "ref": {"id": id, "name": parsed["name"]}}
+    ref = {"id": id, "name": parsed["name"]}
+    if links := [{"text": str(link["text"]), "url": str(link["url"])} for link in parsed.get("links", ())]:
+        ref["links"] = json.dumps(links)
+    return {"name": parsed["name"], "text": parsed["text"], "ref": dict(ref)}
 
 
 def _mail(deps: Dependencies, run: Run, head: Any, parsed: Any) -> JsonValue:

@@ -102,15 +102,17 @@ def _earlier(turn: Turn) -> str:
     return "\n".join([*lines, _outcome(turn)] if turn.outcome else lines)
 
 
+def time_line(now: datetime) -> str:
+    return f"It is {now:%A, %Y-%m-%d %H:%M} ({now.tzinfo})."
+
+
 def transcript(history: list[Turn], turn: Turn, now: datetime, profile: dict[str, str]) -> str:
     facts = ({"language of their app": turn.language} if turn.language else {}) | profile
     parts = []
     if facts:
         parts.append("\n".join(["<profile>", *(f"{k}: {v}" for k, v in facts.items()), "</profile>"]))
     parts += map(_earlier, history)
-    parts.append(
-        f"It is {now:%A, %Y-%m-%d %H:%M} ({now.tzinfo}). The request to deal with now:\n{_request(turn)}"
-    )
+    parts.append(f"{time_line(now)} The request to deal with now:\n{_request(turn)}")
     return "\n\n".join(parts)
 
 
@@ -126,12 +128,19 @@ class Arguments(Data):
 
 ABOUT = "Run a plan. This ends your turn: you will not see the result. `reason`: its aim, in a line."
 RUN_PLAN = Form("run_plan", ABOUT, Arguments, tries=RETRIES + 1, or_words=True)
+NEXT_PLAN = Form("run_plan", "Run a plan, and see how it ends.", Arguments, tries=RETRIES + 1, or_words=True)
 
 
 async def ask(
-    model: Model, prompt: str, vocabulary: Vocabulary, skills: str, headers: dict[str, str], notes: str = ""
+    model: Model,
+    prompt: str,
+    vocabulary: Vocabulary,
+    skills: str,
+    headers: dict[str, str],
+    notes: str = "",
+    system: str = "",
 ) -> Code | str:
-    """A plan that passed the check, or an answer in words."""
+    """A plan that passed the check, or an answer in words. `system` is for a delegate's instructions."""
 
     def check(plan: Arguments) -> None:
         try:
@@ -140,7 +149,7 @@ async def ask(
             raise SentBack(f"Nothing ran. {error}") from None
 
     unusable = tr("I could not work out a valid plan, so I did nothing. Try putting it another way.")
-    system = instructions(vocabulary.tools, skills, notes)
+    form, system = NEXT_PLAN if system else RUN_PLAN, system or instructions(vocabulary.tools, skills, notes)
     request = Prompt(system, [Text(text=prompt)], MAX_PLAN_TOKENS, headers, unusable)
-    answer = await RUN_PLAN.ask(model, request, check)
+    answer = await form.ask(model, request, check)
     return answer if isinstance(answer, str) else Code(answer.code, answer.reason)

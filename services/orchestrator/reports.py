@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from ..core.labels import OUTSIDE, PUBLIC, Label, SourceKind, join, listing, who
 from ..core.language import tr, tr_later
-from ..core.tools import Follow, Kind
+from ..core.tools import Delegate, DelegateTurn, Follow, Kind
 from .stores.journal import Run, Step, Summary
 from .wording import errors
 from .wording.acts import named
 
 RECEIPT = "receipt"  # the key of a step which notes that the run's undoable acts have been told
+PLANNING = (Follow.id, Delegate.id, DelegateTurn.id)
 STOPPED_BY_THE_GATE = ("denied", "expired", "refused", "replaced")
 DECISIONS = {
     "": tr_later("Not gated: it only adds to your own records."),
@@ -41,8 +42,8 @@ def _named(steps: Iterable[Step]) -> str:
 
 
 def _acts(steps: list[Step]) -> list[Step]:
-    """`follow` itself does nothing: the acts of its plan are steps of their own."""
-    return [step for step in steps if step.act and step.tool != Follow.id]
+    """A throw-away planner itself does nothing: the acts of its plans are steps of their own."""
+    return [step for step in steps if step.act and step.tool not in PLANNING]
 
 
 def has_receipt(steps: list[Step]) -> bool:
@@ -61,6 +62,19 @@ def done(steps: list[Step]) -> list[str]:
         tr("Also done: {acts}.", acts=acts) if receipt else tr("Done: {acts}.", acts=acts),
         *edited(steps),
     ]
+
+
+def by_delegates(steps: list[Step]) -> list[str]:
+    """A delegate's answer may be false, so code says what it has sent or changed."""
+    if not any(step.tool == Delegate.id for step in steps):
+        return []
+    fetches = (step.is_a(lambda tool: bool(tool.link or tool.searches)) for step in steps)
+    own = (
+        step
+        for step, fetch in zip(steps, fetches, strict=True)
+        if step.act and step.act.followed and not fetch
+    )
+    return done([*own, *(step for step in steps if step.key == RECEIPT)])
 
 
 def edited(steps: list[Step]) -> list[str]:
@@ -152,10 +166,15 @@ def why(run: Run, steps: list[Step]) -> str:
     for number, (step, act) in enumerate(((step, step.act) for step in steps if step.act), 1):
         lines = [f"{number}. {step.title}", *(f"• {arg}: {_origin(its)}" for arg, its in act.labels.items())]
         lines.append(tr("• the decision to call it: {origin}", origin=_origin(act.control)))
-        if step.tool == Follow.id:
-            lines.append(
-                tr("Its plan:\n{code}", code=step.answer.value) if step.answer else tr("It got no plan.")
-            )
+        if step.tool == DelegateTurn.id:
+            lines = [
+                f"{number}. {step.title}",
+                tr("Its plan:\n{code}", code=step.plan()) if step.plan() else tr("It ran no plan."),
+            ]
+        elif step.tool == Follow.id:
+            lines.append(tr("Its plan:\n{code}", code=step.plan()) if step.answer else tr("It got no plan."))
+        elif step.tool == Delegate.id:
+            pass
         elif step.outcome or step.is_a(lambda tool: not tool.gated()):
             lines += [tr(DECISIONS[step.outcome]), *step.reasons]
         lines += [tr("You replaced its text with your own.")] if step.edited else []

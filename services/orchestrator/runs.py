@@ -154,7 +154,8 @@ class Runs:
 
     def _finish(self, run: Run, steps: list[Step]) -> None:
         if run.routine or any(step.tool in ("say", "show", "speak") for step in steps):
-            lines = reports.edited(steps)  # the plan does not know of that, and may have quoted its own text
+            # The plan does not know of an edit, and may have quoted its own text.
+            lines = list(dict.fromkeys([*reports.by_delegates(steps), *reports.edited(steps)]))
         else:
             lines = reports.done(steps) or ([] if reports.has_receipt(steps) else [tr("Nothing to do.")])
         if lines:
@@ -277,7 +278,9 @@ class Runs:
             self._journal.record(run, step)
 
     def on_output(self, output: Output) -> None:
-        match self._find(output):
+        if found := self._find(output):
+            found[1].usd = output.usd
+        match found:
             case run, step if step.expects != "workers" or run.state != "running":
                 pass
             case run, step if output.error and output.later and _may_wait(run):

@@ -24,7 +24,9 @@ def advice(act: Act, reasons: Sequence[Reason], width: int) -> str:
     by_type, width = {type(reason): reason for reason in reasons}, min(width, MAX_QUOTED_CHARS)
     lures = sorted(lure for reason in reasons if isinstance(reason, Bait) for lure in reason.lures)
     lure = quoted(without_middle(one_line(" ".join(lures[0].split())), width)) if lures else ""
-    if act.call.followed:
+    if act.delegate and not by_type.keys() & {Secrecy, Destination, Bait, Account}:
+        return tr("Check that you want this: I chose it on the way, and others' text may have had a say.")
+    if act.call.followed and not act.delegate:
         return tr("Check that you want this: it comes from instructions in a text that you had me follow.")
     if isinstance(new := by_type.get(NewRule), NewRule):
         return _new_rule(new, shaped=Commitment in by_type)

@@ -24,7 +24,7 @@ READS = {
     "drive": tr_later("your Drive"),
     "vault": tr_later("your vault"),
     "web": tr_later("the web"),
-    **dict.fromkeys(["extract", "compute", "confirm", "skill", "chart"], ""),
+    **dict.fromkeys(["extract", "delegate", "compute", "confirm", "skill", "chart"], ""),
     **dict.fromkeys(["read_events", "read_invoice", "read_statement"], ""),
 }
 NO_GRANT = {

@@ -48,6 +48,7 @@ class WebSearch(Tool, name="web.search", kind=Kind.SEND):
     """`text` is a snippet, or the page for the first `read` (max 5): prefer that to fetching hits."""
 
     returns = list[Hit]
+    searches = True
     destination = ("read",)  # the operator chose the engine, and the query is only what it gets to read
     query: Annotated[Words, AfterValidator(_query)]
     read: Annotated[int, Field(ge=0, le=5)] = 0

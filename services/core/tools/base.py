@@ -12,9 +12,11 @@ from ...kernel.tools import FIXED_DESTINATION as FIXED_DESTINATION
 from ...kernel.tools import Kind as Kind
 from ...kernel.tools import Ref as Ref
 from ...kernel.tools import ref_type as ref_type
+from ..labels import mailbox
 from .registry import RECORDS, TOOLS
 
 ADDRESS = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9.-]{1,253}", re.ASCII | re.IGNORECASE)
+PHONE = re.compile(r"\+\d{7,15}")
 MAX_TEXT_CHARS = 200_000
 SPOKEN = "audio/mpeg; kind=voice"  # the content type that chat sends as a voice message, and not as a file
 # In a reference, these say nothing to an owner, so no card shows them.
@@ -27,9 +29,28 @@ def _address(text: str) -> str:
     return text.strip()
 
 
+def principal(recipient: str) -> str | None:
+    """Of a mail address, or of a phone number with its country code."""
+    if ADDRESS.fullmatch(recipient := recipient.strip()):
+        return mailbox(recipient)
+    number = re.sub(r"[ ()./-]", "", recipient.replace("(0)", ""))
+    return f"phone:{number}" if PHONE.fullmatch(number) else None
+
+
+def _recipient(text: str) -> str:
+    if not principal(text):
+        raise ValueError("must be a bare mail address, or a phone number with its country code")
+    return text.strip()
+
+
 Address = Annotated[str, AfterValidator(_address)]
 Addresses = Annotated[
     list[Address], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or []), Field(max_length=50)
+]
+Recipients = Annotated[
+    list[Annotated[str, AfterValidator(_recipient)]],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or []),
+    Field(max_length=10),  # as many as a card shows
 ]
 Line = Annotated[str, Field(max_length=2000), AfterValidator(lambda text: " ".join(text.split()))]
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
@@ -100,6 +121,7 @@ class Tool(kernel.Tool):
     also_sends: ClassVar[str] = ""  # what goes out that the card cannot show
     named: ClassVar[Named | None] = None  # of a search
     link: ClassVar[str] = ""  # the argument that is a link which it opens
+    searches: ClassVar[bool] = False  # it asks a search engine, and opens nothing but hits
     in_follow: ClassVar[bool] = True
     in_routine: ClassVar[bool] = True
     needs: ClassVar[str] = ""  # the section of config.toml without which it is absent

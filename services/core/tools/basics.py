@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from .base import Attachment, Files, Kind, Line, Text, Tool
+from .base import Attachment, Files, Kind, Line, Recipients, Text, Tool
 
 
 class Say(Tool, name="say", kind=Kind.READ):
@@ -95,6 +95,33 @@ class Follow(Tool, name="follow", kind=Kind.READ):
 
     in_follow = False
     text: Text
+
+
+class Delegate(Tool, name="delegate", kind=Kind.READ):
+    """An agent works toward `goal`, and sees its results. Only where the next step depends on what is found:
+    research, or an open question about mail, Drive or calendar. It knows only `goal` and `data`, has only
+    `tools` (as ["web.search", "web.fetch"]), and writes only `to`. It tells the owner its answer itself, with
+    sources to `pick` from. Keep private data out of web research: delegate that first."""
+
+    returns = str
+    in_follow = False
+    goal: Annotated[str, Field(min_length=1, max_length=20_000)]
+    data: Any = None
+    tools: Annotated[list[str], Field(max_length=60)] = []
+    to: Recipients = []
+    steps: Annotated[int, Field(ge=1, le=20)] = 8
+
+
+class DelegateTurn(Tool, name="delegate.turn", kind=Kind.READ):
+    """Have a delegate's planner write its next plan, or answer."""
+
+    internal = True
+    returns = Any
+    transcript: str
+    last: bool  # it has used up its steps
+    tools: list[str]
+    names: list[str]
+    fields: list[str]
 
 
 class VaultRead(Tool, name="vault.read", kind=Kind.READ):

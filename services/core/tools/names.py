@@ -66,6 +66,8 @@ UNCOUNTED = {
         tr_later("changes to your expenses"): "budget.changes",
         tr_later("undoing a change"): "mail.restore mail.unmark calendar.move_back",
         tr_later("following the instructions in a text"): "follow",
+        tr_later("work in several steps"): "delegate",
+        tr_later("deciding on the next step"): "delegate.turn",
         tr_later("a message to you"): "say show",
         tr_later("your choice from the list"): "pick",
         tr_later("reading"): "extract look skill",

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .base import Address, Day, EntryRef, Kind, Line, Moment, Record, Text, Tool, Words
-from .rules import PerDay, Recipients, SavedPlan
+from .base import Address, Day, EntryRef, Kind, Line, Moment, Recipients, Record, Text, Tool, Words
+from .rules import PerDay, SavedPlan
 from .schedules import Cron
 
 MAX_PROFILE_CHARS = 100

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from ...kernel.interpreter import check
 from ..labels import Principals
-from .base import Tool
+from .base import Tool, principal
+from .basics import Delegate
 from .registry import TOOLS
-from .rules import principal
 
 
 def _calls(code: str) -> Iterator[tuple[type[Tool], ast.Call]]:
@@ -16,10 +16,17 @@ def _calls(code: str) -> Iterator[tuple[type[Tool], ast.Call]]:
             yield tool, node
 
 
+def _arguments(tool: type[Tool], call: ast.Call) -> dict[str, ast.expr]:
+    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    return dict(zip(tool.declared_arguments(), call.args, strict=False)) | named
+
+
 def tools_in(code: str) -> list[str]:
-    """In the order of the code."""
+    """In the order of the code, and then those that it gives a delegate."""
     calls = sorted(_calls(code), key=lambda call: (call[1].lineno, call[1].col_offset))
-    return list(dict.fromkeys(tool.id for tool, _ in calls))
+    given = (_arguments(tool, call).get("tools") for tool, call in calls if tool is Delegate)
+    delegated = [name for names in given if names for name in ast.literal_eval(names)]
+    return list(dict.fromkeys([*(tool.id for tool, _ in calls), *delegated]))
 
 
 def writes_to_people(tool: type[Tool]) -> bool:
@@ -29,8 +36,7 @@ def writes_to_people(tool: type[Tool]) -> bool:
 
 def _destinations(code: str) -> Iterator[ast.expr]:
     for tool, call in _calls(code):
-        given = dict(zip(tool.declared_arguments(), call.args, strict=False))
-        given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+        given = _arguments(tool, call)
         for value in (given[name] for name in tool.destination if name in given and writes_to_people(tool)):
             yield from value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
 

@@ -1,32 +1,15 @@
 """Routines and rules: saved plans that the clock, a mail, a page or a webhook starts."""
 
 import json
-import re
 import textwrap
 from hashlib import sha256
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from ..labels import Principals, mailbox
+from ..labels import Principals
 from ..rules import MailTrigger, PageTrigger, Trigger, WebhookTrigger
-from .base import ADDRESS, Kind, Line, Record, Text, Tool, Words
-
-PHONE = re.compile(r"\+\d{7,15}")
-
-
-def principal(recipient: str) -> str | None:
-    """Of a mail address, or of a phone number with its country code."""
-    if ADDRESS.fullmatch(recipient := recipient.strip()):
-        return mailbox(recipient)
-    number = re.sub(r"[ ()./-]", "", recipient.replace("(0)", ""))
-    return f"phone:{number}" if PHONE.fullmatch(number) else None
-
-
-def _recipient(text: str) -> str:
-    if not principal(text):
-        raise ValueError("must be a bare mail address, or a phone number with its country code")
-    return text.strip()
+from .base import Kind, Line, Recipients, Record, Text, Tool, Words, principal
 
 
 def _link(url: str) -> str:
@@ -38,11 +21,6 @@ def code_digest(code: str) -> str:
 
 
 Code = Annotated[Text, AfterValidator(textwrap.dedent)]
-Recipients = Annotated[
-    list[Annotated[str, AfterValidator(_recipient)]],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or []),
-    Field(max_length=10),  # as many as a card shows
-]
 PerDay = Annotated[int, Field(ge=1, le=10_000)]
 
 

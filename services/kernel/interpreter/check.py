@@ -100,9 +100,10 @@ class Simplify(ast.NodeTransformer):
 
     def __init__(self, toolbox: Toolbox, available: Collection[str]) -> None:
         self.schemas: schemas.Schemas = {}
-        self._toolbox, self._available = toolbox, available
+        self._toolbox, self._available, self._own = toolbox, available, set[str]()
 
     def visit_Module(self, node: ast.Module) -> ast.AST:
+        self._own = {n.name for n in ast.walk(node) if type(n) is ast.FunctionDef} & self._toolbox.shadowable
         for line in node.body:
             if isinstance(line, ast.ClassDef):
                 self.schemas[line.name] = schemas.define(line, self.schemas)
@@ -158,7 +159,7 @@ class Simplify(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        if tool := self._toolbox.tools.get(_dotted(node.func)):
+        if (tool := self._toolbox.tools.get(_dotted(node.func))) and tool.id not in self._own:
             if tool.id not in self._available or tool.internal:
                 raise refuse(node, f"`{tool.id}` is not available here")
             node.keywords, node.args = self._arguments(node, tool), []
@@ -218,13 +219,9 @@ def verify(
     defined |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     fields = {*fields, *(name for record in toolbox.records for name in fields_of(record))}
     known, attributes = {*defined, *names, *BUILTINS}, {*ATTRIBUTES, *CLASS_ATTRIBUTES, *fields}
-    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-    tools = {
-        part
-        for node in nodes
-        if isinstance(node, ast.Call) and called_tool(node)
-        for part in ast.walk(node.func)
-    }
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    callees, taken = {call.func for call in calls}, toolbox.tools.keys() - toolbox.shadowable
+    tools = {part for call in calls if called_tool(call) for part in ast.walk(call.func)}
     groups = {name.split(".")[0] for name in named if "." in name} - known
     for node in nodes:
         kind = type(node).__name__
@@ -233,7 +230,7 @@ def verify(
         match node:
             case _ if node in tools:
                 pass
-            case ast.Name(id=name) | ast.arg(arg=name) | ast.FunctionDef(name=name) if name in toolbox.tools:
+            case ast.Name(id=name) | ast.arg(arg=name) | ast.FunctionDef(name=name) if name in taken:
                 raise refuse(node, f"`{name}` is a tool: call it directly, and name variables otherwise")
             case ast.Name(id=name) if name not in known or name.startswith("__"):
                 raise _unknown(node, "name", name, [*known, *named], toolbox.hints.get(name, ""))

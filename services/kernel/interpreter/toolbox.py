@@ -16,3 +16,4 @@ class Toolbox:
     convention: Callable[[type[Tool]], Convention] = Convention
     variable_stores: frozenset[str] = frozenset()  # the stores that later plans read as a variable
     hints: Mapping[str, str] = field(default_factory=dict)  # for a planner that uses such a name
+    shadowable: frozenset[str] = frozenset()  # newer than saved plans, which may use their names otherwise

@@ -12,17 +12,26 @@ from ...core.language import tr
 from ...core.messages import Answer, Call
 from ...core.packing import unpack
 from ...core.tools.registry import RECORDS, TOOLS
-from ...kernel.interpreter.calls import Convention, adapter, new_call, received
+from ...kernel.interpreter.calls import adapter, new_call, received
 from ...kernel.interpreter.check import refuse
 from ...kernel.interpreter.machine import Machine
 from ...kernel.interpreter.program import Vocabulary, prepare
 from ...kernel.interpreter.toolbox import Toolbox
-from ...kernel.interpreter.values import NONE, PlanError, Value
+from ...kernel.interpreter.values import NONE, PlanError, Record, Value
 from ...kernel.tools import Tool
 from . import encoding, mails
+from .delegate import Delegate as Delegate
 from .lists import Pick as Pick
 from .lists import Show as Show
+from .lists import spelled_out
 from .usual import Usual
+
+
+class Say(Usual, of=tools.Say):
+    def argument(self, m: Machine, name: str, value: Value, plain: Any, files: list[str]) -> Any:
+        """So a plan can open a picked source without knowing its kind."""
+        whole = name == "text" and type(plain) is Record
+        return super().argument(m, name, value, spelled_out(plain) if whole else plain, files)
 
 
 class Extract(Usual, of=tools.Extract):
@@ -118,10 +127,11 @@ class Budget(Usual, of=tools.Budget):
         return m.wrap(text, label)
 
 
-def _convention(tool: Any) -> Convention:
-    return Usual.special.get(tool, Usual)(tool)
-
-
 TOOLBOX = Toolbox(
-    TOOLS, RECORDS, _convention, variable_stores=frozenset({"said"}), hints={"print": "did you mean `say`?"}
+    TOOLS,
+    RECORDS,
+    Usual.of,
+    variable_stores=frozenset({"said"}),
+    hints={"print": "did you mean `say`?"},
+    shadowable=frozenset({"delegate", "recall", "document", "payment_code"}),
 )

@@ -29,9 +29,11 @@ from .conventions import TOOLBOX
 from .sites import sites
 
 MAX_SAYS = 30
+READERS = ("extract", "compute", "budget", "read_invoice")
 LIMITS = (
     Limit(MAX_TOOL_CALLS, "tool calls", TOOLS),
-    Limit(MAX_MODEL_CALLS, "model calls", ("extract", "follow", "compute", "budget", "read_invoice")),
+    Limit(MAX_MODEL_CALLS, "model calls", (*READERS, "follow", "delegate.turn")),
+    Limit(3, "calls of `delegate`", ("delegate",)),
     Limit(3, "calls of `follow`", ("follow",)),
     Limit(50, "new reminders", ("reminder.add",)),
     Limit(MAX_SAYS, "messages", ("say", "show", "speak")),

@@ -1,5 +1,6 @@
 """What the gate must know about a call's place in its run."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, cast
@@ -7,27 +8,49 @@ from typing import Any, cast
 from pydantic import JsonValue
 
 from ...core.labels import Principals
-from ...core.messages import Answer, Call
-from ...core.tools import Confirm
+from ...core.messages import Answer, ByDelegate, Call
+from ...core.tools import Confirm, Delegate, Follow, principal
 from ...core.tools.registry import TOOLS
 from ...kernel.interpreter.machine import Machine
 
 WORD = re.compile(r"""[^\s<>"]+""")
+AROUND_A_LINK = "()[].,;:!?'"
 
 
 def of(m: Machine, call: Call) -> dict[str, Any]:
-    """The `confirmed`, `repeated` and `link_from` of its Act. They matter only if an outsider shaped it."""
-    tool = TOOLS[call.tool]
+    """Some fields of its Act. All but `delegate` matter only if an outsider shaped it."""
+    tool, delegate = TOOLS[call.tool], {"delegate": _by_delegate(m, call)} if call.followed else {}
     if not tool.destination or call.label().trusted:
-        return {}
+        return delegate
     earlier = [other for other, _ in m.history if TOOLS[other.tool].gated()]
     link = str(call.args.get(tool.link, ""))
     fetched = (answer for other, answer in m.history if TOOLS[other.tool].service == "connectors")
-    return {
+    return delegate | {
         "confirmed": bool(earlier) and _confirms(earlier[-1], call),
         "repeated": _repeated(earlier, call),
         "link_from": frozenset().union(*(_authors(answer, link) for answer in fetched if link)),
     }
+
+
+def _by_delegate(m: Machine, call: Call) -> ByDelegate | None:
+    began = next((other for other, _ in reversed(m.history) if other.tool in (Follow.id, Delegate.id)), None)
+    if not began or began.tool != Delegate.id:
+        return None
+    named = (
+        Delegate.model_validate(began.args).to if "to" in began.args and began.labels["to"].trusted else []
+    )
+    link = str(call.args.get(TOOLS[call.tool].link, ""))
+    web = (answer for other, answer in m.history if TOOLS[other.tool].link or TOOLS[other.tool].searches)
+    found = bool(link) and any(link in _links(answer) for answer in web if answer.label.readers is None)
+    return ByDelegate(to=frozenset(filter(None, map(principal, named))), found_link=found)
+
+
+def _links(answer: Answer) -> set[str]:
+    """Those in a page or in hits, and perhaps other words."""
+    words = {word for text in _texts(answer.value) for word in WORD.findall(text)}
+    ref: Any = answer.value.get("ref", {}) if isinstance(answer.value, dict) else {}
+    hidden = {link["url"] for link in json.loads(ref.get("links", "[]"))}
+    return words | {word.strip(AROUND_A_LINK) for word in words} | hidden
 
 
 def _destination(call: Call) -> list[JsonValue]:
@@ -73,5 +96,5 @@ def _authors(answer: Answer, link: str) -> set[str]:
         if (writer := label.sole_writer) and isinstance(item, dict)
         if writer.partition(":")[2].lower() == str(item.get("sender")).lower()
         for text in _texts(item)
-        if any(word.strip("()[].,;:!?'") in spellings for word in WORD.findall(text))
+        if any(word.strip(AROUND_A_LINK) in spellings for word in WORD.findall(text))
     }

@@ -1,5 +1,6 @@
 """A list that is shown: its lines, and the labels of the item that the owner picks."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -21,18 +22,34 @@ MAX_NOTE_CHARS = 800
 NEVER_YEAR = 8999  # a rule is a reminder that is never due
 SHOWN = {"Mail": ("sender", "subject"), "Todo": ("text", "due"), "Attachment": ("name",)}
 SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron")}
+OPENED = {
+    "Mail": (("date", "sender", "subject"), "body"),
+    "Event": (("start", "title", "location"), "notes"),
+    "Attachment": (("name",), "text"),
+    "Hit": (("title", "url"), "text"),
+    "Issue": (("title", "url"), "body"),
+}
 
 
-def _line(plain: Any) -> str:
+def line(plain: Any, shown: Sequence[str] = ()) -> str:
     """One line, whatever the value holds, so that it cannot add an item to the list."""
     fields = plain.fields if type(plain) is Record else {"": plain}
-    parts = [fields.get(name) for name in SHOWN.get(getattr(plain, "name", ""), fields)]
+    names = shown or SHOWN.get(getattr(plain, "name", ""), tuple(fields))
+    parts = [fields.get(name) for name in names]
     if type(plain) is Record and plain.name == "Contact":
         parts = [", ".join(map(str, part)) if type(part) is list else part for part in parts]
     if type(plain) is Record and plain.name == "Reminder" and fields["at"].year >= NEVER_YEAR:
         parts = parts[1:]
     parts = [dated(part, "%a %Y-%m-%d %H:%M") if type(part) is datetime else part for part in parts]
     return " ".join(" · ".join(str(part) for part in parts if part not in (None, "")).split())
+
+
+def spelled_out(record: Record) -> Any:
+    """One that a tool gave and that has a long text: a line, and then that text. Any other as it is."""
+    if record.name not in OPENED or not (record.ref or record.name == "Hit"):
+        return record
+    heading, text = OPENED[record.name]
+    return f"{line(record, heading)}\n\n{record.fields.get(text, '')}".strip()
 
 
 def _cut(line: str, most: int) -> str:
@@ -45,17 +62,17 @@ def _notes(m: Machine, given: Value | None, count: int) -> list[str]:
         return [""] * count
     if type(notes) not in (list, tuple) or len(notes) != count:  # or a note would stand beside another item
         raise PlanError(tr("The plan did not give one note for each item of its list. Ask again."))
-    return [_line(note) for note in notes]
+    return [line(note) for note in notes]
 
 
 def _text(items: list[Any], notes: list[str]) -> tuple[str, bool]:
     """And whether any of it is cut."""
     lines, cut = [], False
-    for number, (line, note) in enumerate(zip(map(_line, items), notes, strict=True), 1):
-        lines.append(f"{number}. {_cut(line, MAX_LINE_CHARS)}")
+    for number, (text, note) in enumerate(zip(map(line, items), notes, strict=True), 1):
+        lines.append(f"{number}. {_cut(text, MAX_LINE_CHARS)}")
         if note:
             lines.append(tools.Show.note_mark + _cut(note, MAX_NOTE_CHARS))
-        cut |= len(line) > MAX_LINE_CHARS or len(note) > MAX_NOTE_CHARS
+        cut |= len(text) > MAX_LINE_CHARS or len(note) > MAX_NOTE_CHARS
     text = "\n".join(lines) or tr("There is nothing to choose from.")
     return as_text(text, tools.Show.max_argument_chars), cut
 

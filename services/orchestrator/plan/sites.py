@@ -10,7 +10,11 @@ from ...kernel.interpreter import check
 from ...kernel.interpreter.syntax import COMPREHENSIONS, FUNCTIONS
 
 REPEATING = (ast.For, ast.While, *COMPREHENSIONS, *FUNCTIONS)
-MAY_ACT = (tools.Follow.id, tools.Budget.id)  # reads, which lead to acts that the code does not name
+MAY_ACT = (
+    tools.Follow.id,
+    tools.Delegate.id,
+    tools.Budget.id,
+)  # reads, which lead to acts that no code names
 
 
 @dataclass

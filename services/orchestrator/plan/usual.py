@@ -30,6 +30,10 @@ class Usual(Convention):
     def __init_subclass__(cls, *, of: type[tools.Tool]) -> None:
         cls.special[of] = cls
 
+    @classmethod
+    def of(cls, tool: Any) -> "Usual":
+        return cls.special.get(tool, Usual)(tool)
+
     def check(self, call: ast.Call, available: frozenset[str]) -> None:
         if any(given.arg == "at" and FROM_NOW.fullmatch(ast.unparse(given.value)) for given in call.keywords):
             raise refuse(call, "use `in_minutes` for that: the clocks may change meanwhile")

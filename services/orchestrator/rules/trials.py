@@ -32,7 +32,7 @@ class _TakeBack(Exception):
 
 
 def does_something(tool: type[tools.Tool]) -> bool:
-    return tool.gated() or tool.kind is not tools.Kind.READ or tool is tools.Follow
+    return tool.gated() or tool.kind is not tools.Kind.READ or tool in (tools.Follow, tools.Delegate)
 
 
 class Trials:

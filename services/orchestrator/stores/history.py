@@ -66,8 +66,10 @@ def calls(run: Run, steps: list[Step], outcome: Outcome) -> list[CallState]:
             continue
         if outcome == "finished":
             state.state = "done" if any(sure for sure, _ in here) else "perhaps done"
-        elif site.tool == tools.Follow.id or not site.repeats:
-            state.state = "done" if sure and site.tool != tools.Follow.id else "perhaps done"
+        elif site.tool in (tools.Follow.id, tools.Delegate.id):
+            state.state = "perhaps done"
+        elif not site.repeats:
+            state.state = "done" if sure else "perhaps done"
         else:
             state.state = "partly done"
             # Otherwise the number of rounds could be any number that a hijacked reader wants to pass on.

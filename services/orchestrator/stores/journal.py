@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from ...core.labels import PUBLIC, UNKNOWN, Label, from_vault, who
 from ...core.messages import NOTHING, Answer, Call, Origin
 from ...core.storage.store import Store
-from ...core.tools import Kind, Show, Tool, ref_type
+from ...core.tools import DelegateTurn, Follow, Kind, Show, Tool, ref_type
 from ...core.tools.registry import TOOLS
 from ...moved import keep_old_names
 from ..plan.program import Vocabulary
@@ -104,6 +104,7 @@ class Step(BaseModel):
     count: int = 1
     dictated: bool = False
     undoable: bool = False  # so a receipt tells of it
+    usd: float = 0  # what its model calls have cost
     edited: bool = False  # the owner approved it with a text of their own
     upcoming: list[Summary] | None = None  # the like acts that a dry pass found, if there was one
 
@@ -145,6 +146,13 @@ class Step(BaseModel):
         """False for an MCP tool that is gone by now."""
         return self.tool in TOOLS and test(TOOLS[self.tool])
 
+    def plan(self) -> str:
+        """The one that a throw-away planner has written for it."""
+        value = self.answer.value if self.answer else None
+        if self.tool == DelegateTurn.id and isinstance(value, dict):
+            return str(value.get("code", ""))
+        return str(value or "") if self.tool == Follow.id else ""
+
     def emptied(self) -> "Step":
         """A copy with what `/why` needs, and no content."""
         step = self.model_copy(deep=True)
@@ -152,7 +160,7 @@ class Step(BaseModel):
         secret = bool(step.act and from_vault(step.act.label()))
         if step.act:
             step.act.args, step.act.details, step.act.parts = dict.fromkeys(step.act.args), {}, {}
-        if step.answer and (secret or step.tool != "follow"):
+        if step.answer and (secret or not step.plan()):
             step.answer = NOTHING
         if secret:
             step.reasons = [reason.partition(":")[0] for reason in step.reasons]

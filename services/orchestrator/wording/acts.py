@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ...core.labels import listing
 from ...core.tools.names import has_a_name as has_a_name
 from ...core.tools.names import name as name
-from ..stores.journal import Summary
+
+if TYPE_CHECKING:
+    from ..stores.journal import Summary
 
 
-def named(acts: Iterable[Summary]) -> str:
+def named(acts: Iterable["Summary"]) -> str:
     """Like acts are counted together, and their audiences are named only if each of them has one."""
-    groups = defaultdict[str, list[Summary]](list)
+    groups = defaultdict[str, list["Summary"]](list)
     for act in acts:
         groups[act.tool].append(act)
     names = []

@@ -27,6 +27,9 @@ WORDINGS = {
     r"The plan needs more than (\d+) calls of `follow`": tr_later(
         "I can follow at most {n} texts for one request. Ask for less at once."
     ),
+    r"The plan needs more than (\d+) calls of `delegate`": tr_later(
+        "I can work on at most {n} tasks of several steps for one request. Ask for less at once."
+    ),
     r"The plan needs more than (\d+) new reminders": tr_later(
         "I can set at most {n} reminders for one request. Ask for less at once."
     ),
@@ -73,6 +76,10 @@ UNPACKED = re.compile(r"(\d+) values cannot be unpacked into (\d+)")
 
 class Told(PlanError):
     """Its text is in the owner's terms already."""
+
+
+class Unanswered(Told):
+    """A read or a fetch has failed, and has changed nothing. A delegate may try another."""
 
 
 class Explanation(NamedTuple):

@@ -24,12 +24,16 @@ NO_FOLLOW = tr_later(
     "That text is private, and the planner is not your private model, so I may not follow it. "
     "Tell me in your own words what to do."
 )
+NO_DELEGATE = tr_later(
+    "That is private, and the planner is not your private model, so I may not work through it step by step. "
+    "Ask me one thing at a time."
+)
 NO_SPEECH = tr_later("That is private, so I may not send it to the speech service. Ask for it as text.")
 FORGOTTEN = tr_later(
     "This is a new conversation: the last one held private data, which the planner may no longer see."
 )
 PLANNER_NOTE = """
-{what} must not reach you: `look` and `follow` are refused for it, even if it is empty, and so is `speak`.
+{what} must not reach you: `look`, `follow` and `delegate` are refused for it, even if it is empty, and so is `speak`.
 Use `extract`, `compute`, `say` and `show` on it instead.
 """
 PRIVATE_DATA = {

@@ -23,6 +23,7 @@ class Document(TypedDict):
     text: str
     whole: bool  # a recipient sees just `text`, so the gate may judge the file by it
     error: NotRequired[str]  # why it could not be read
+    links: NotRequired[list[dict[str, str]]]  # of a fetched page
 
 
 class Attachment(Document):
@@ -103,7 +104,12 @@ def document(file: File, charset: str | None = None, depth: int = 0) -> Document
     except Refusal as refusal:
         return failed(file, refusal)
     whole = len(text) <= MAX_TEXT_CHARS and text == plain_text.of(file)
-    return {"name": file_name(file.name), "text": tidy(text), "whole": whole}
+    read: Document = {"name": file_name(file.name), "text": tidy(text), "whole": whole}
+    if file.url and readable_kind(file) == "html":
+        from . import page_links
+
+        read["links"] = page_links.of(decoded(file.content, charset or charset_of(file)), file.url)
+    return read
 
 
 def data(file: File) -> str | list[list[str]]:

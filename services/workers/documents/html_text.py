@@ -72,7 +72,7 @@ class Lines:
         self.write("".join(cell.parts) + "\t")
 
 
-def _parsed(html: str) -> Node:
+def parsed(html: str) -> Node:
     if html.count("<") > MAX_TAGS:
         raise Refusal(tr("the HTML has more than {most:,} tags; send it as text or PDF", most=MAX_TAGS))
     parser, deadline = turbohtml.IncrementalParser(positions=False), time.thread_time() + MAX_PARSING_S
@@ -238,7 +238,7 @@ def _number(element: Element, name: str, default: int) -> int:
 
 def of(html: str, limit: int, page: Page | None = None) -> str:
     """It stops once it is past `limit`. A row of a table is a line, with tabs between its cells."""
-    page, root = page or Page(), _parsed(html)
+    page, root = page or Page(), parsed(html)
     if STRIKES.search(html):
         page.struck = _struck_by_sheets(root)
     stack = [iter(root)]
