@@ -155,7 +155,8 @@ def _rows(rows: Any) -> JsonValue:
     seen: Counter[tuple[str, ...]] = Counter()
     made: list[JsonValue] = []
     for row in rows:
-        seen[like := tuple(row.values())] += 1
+        row = {"reference": "", "iban": ""} | row
+        seen[like := tuple(row[name] for name in expenses.IDENTITY)] += 1
         made.append(row | {"ref": row | {"nth": str(seen[like])}})
     return made
 

@@ -32,6 +32,8 @@ class Row(Record):
     currency: str
     payee: str
     note: str
+    reference: str = ""
+    iban: str = ""  # the other party's
     ref: dict[str, str]
 
 
@@ -42,6 +44,8 @@ class RowRef(Ref):
     currency: Currency
     payee: Line
     note: Line
+    reference: Line = ""
+    iban: Line = ""
     nth: int  # of the rows in its file that are just like it
 
 

@@ -17,6 +17,7 @@ from . import own
 from .collection import LAST_KEY, Collection, RecordContext, StoredRecord
 
 OTHER = "other"
+IDENTITY = ("amount", "date", "currency", "payee", "note")  # of an outside row. Stored digests depend on it
 REPEATED = tr_later("I did not add what was already booked with the same day, amount, payee and note.")
 
 
@@ -59,7 +60,7 @@ def _book(
     if not context.label.trusted:
         collection.mark_for_good()  # an outsider chose the day, so also the spans that do not hold it
     for row, nth in rows:
-        facts = [Decimal(row["amount"]).normalize(), *(row[n] for n in ("date", "currency", "payee", "note"))]
+        facts = [Decimal(row["amount"]).normalize(), *(row[n] for n in IDENTITY[1:])]
         origin = "" if context.label.trusted else sha256(repr(facts).encode()).hexdigest()
         twins = collection.from_origin(origin) if origin else []
         old = (
