@@ -167,6 +167,7 @@ OUTSIDE = (
         " hostile file controls its own reading.",
         _services(
             *(f"workers/documents/{n}.py" for n in ("html_text", "pdfs", "pictures", "tables", "xml_tree")),
+            *(f"workers/documents/{n}.py" for n in ("feeds", "watched")),
             *(f"workers/mails/{n}.py" for n in ("body", "headers", "history", "html_body", "links", "mime")),
             *(f"workers/mails/{n}.py" for n in ("reading", "reports", "wrappers")),
             *(f"workers/invoices/{n}.py" for n in ("einvoices", "sources")),

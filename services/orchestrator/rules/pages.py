@@ -1,5 +1,6 @@
 """Has a worker read each fetched page, and sets its rule off with what is new in it."""
 
+import re
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -21,6 +22,7 @@ MAX_NEW = 50  # entries in one fetch
 MAX_KEYS = 30_000  # twice those of the largest feed
 MAX_CAUSE_CHARS = 300
 RUN = "page:"  # and the rule's id. It stands for a run in a job, which belongs to none
+STEP = re.compile(r"(\d+\.\d+) (\d{1,18})")  # the watch's `since`, and the number of the fetch
 WEB = Label(frozenset({ANYONE}), None, frozenset({"the web"}))
 MIGRATIONS = ["CREATE TABLE pages_seen (rule TEXT PRIMARY KEY, owner INTEGER, data TEXT)"]
 
@@ -84,11 +86,11 @@ class Pages:
         """False if it is not about a watched page."""
         if not output.run.startswith(RUN):
             return False
-        rule, (since, n) = output.run.removeprefix(RUN), output.step.split()
+        rule, step = output.run.removeprefix(RUN), STEP.fullmatch(output.step)
         row = self._store.one("SELECT owner FROM pages_seen WHERE rule = ?", rule)
-        if row and (found := self._rule(owner := row["owner"], rule, float(since))):
+        if row and step and (found := self._rule(owner := row["owner"], rule, float(step[1]))):
             with speaking(self._deps.languages.of(owner)):
-                self._take(owner, *found, int(n), output)
+                self._take(owner, *found, int(step[2]), output)
             self._save(owner, rule, found[1])
         return True
 
