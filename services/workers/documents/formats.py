@@ -87,6 +87,10 @@ def text_of(file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None,
             return tr(PICTURE)
         case "xlsx":
             return _sheets(file, limit)
+        case "zip" | "docx" | "pptx" | "odt" | "ods" | "xls" as kind:
+            raise Refusal(
+                tr("I cannot read {what} files; send a PDF, a picture, text, CSV or xlsx", what=kind)
+            )
         case "mail":
             from ..mails import reading
 

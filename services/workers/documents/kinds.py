@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from encodings.aliases import aliases
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, get_args
 
 from ...core.errors import Refusal
 from ...core.language import tr
@@ -14,22 +14,31 @@ from ...core.messages import File
 MAX_FILE_BYTES = 25_000_000
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
-Kind = Literal["pdf", "picture", "xlsx", "ole", "mail", "html", "xml", "text", "unknown"]
+Workbook = Literal["xlsx", "ods", "xls"]
+Office = Literal["docx", "pptx", "odt"]
+Kind = Literal["pdf", "picture", Workbook, Office, "zip", "ole", "mail", "html", "xml", "text", "unknown"]
+WORKBOOKS, OFFICE = get_args(Workbook), get_args(Office)
 
 # The bytes decide first, then the name: senders and Telegram's clients often declare the wrong type.
 _STARTS: dict[Kind, bytes] = {
     "pdf": rb"\s*%PDF-",
-    "picture": rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*",
+    "picture": rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(hei[cx]|mif1)",
+    "zip": rb"PK\x03\x04|PK\x05\x06",
     "ole": rb"\xd0\xcf\x11\xe0",
 }
 _SUFFIXES: dict[Kind, str] = {
     "pdf": "pdf",
     "picture": "jpe?g|png|gif|webp|tiff?|bmp|avif|hei[cf]",
-    "xlsx": "xls[xm]",
+    "xlsx": "xl[st][xm]",
+    "ods": "o[dt]s",
+    "docx": "do[ct][xm]",
+    "pptx": "p(pt|ps|ot)[xm]",
+    "odt": "o[dt][tp]",
+    "zip": "zip",
     "mail": "eml",
     "html": "x?html?",
     "xml": "xml|svg",
-    "text": "txt|[ct]sv|md|json|jsonl|ics|vcf|log|ya?ml|toml|ini",
+    "text": "txt|[ct]sv|md|json|jsonl|ics|vcf|log|ya?ml|toml|ini|xls",  # a real .xls is OLE
 }
 _TYPES: dict[Kind, str] = {
     "pdf": r"application/(x-)?pdf",
@@ -38,10 +47,37 @@ _TYPES: dict[Kind, str] = {
     "html": r"text/html|application/xhtml\+xml",
     "xml": r".*[/+]xml",
     "picture": "image/.*",
-    "text": r"text/.*|message/.*|.*(csv|separated-values|excel|json|/ics)",  # a real .xls is OLE
+    "text": r"text/.*|message/.*|.*(csv|separated-values|excel|json|/ics)",
 }
+# An office file is a zip archive with one of these in its directory, or an OpenDocument type as its first file.
+_PARTS: dict[Kind, bytes] = {"xlsx": b"xl/workbook", "docx": b"word/document", "pptx": b"ppt/presentation"}
+_OPEN_TYPES: dict[Kind, bytes] = {"ods": b"spreadsheet", "odt": b"text|presentation"}
 # What browsers decode these as.
 _SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
+
+
+def _zipped(content: bytes, named: Kind) -> Kind:
+    """It only searches the bytes, since the service itself asks, and no parser may run there."""
+    end = content.rfind(b"PK\5\6")
+    directory = content[int.from_bytes(content[end + 16 : end + 20], "little") :]
+    for kind, part in _PARTS.items():
+        if re.search(rb"PK\x01\x02.{42}%b\d*\.xml" % part, directory, re.DOTALL):
+            return kind
+    for kind, types in _OPEN_TYPES.items():
+        if re.match(rb".{30}mimetypeapplication/vnd\.oasis\.opendocument\.(%b)" % types, content, re.DOTALL):
+            return kind
+    return named if named in WORKBOOKS + OFFICE else "zip"
+
+
+def _has_stream(content: bytes, name: str) -> bool:
+    """Of a file in Office's old container format. An entry of its directory is a padded name and its size."""
+    entry = f"{name}\0".encode("utf-16-le")
+    return (
+        re.search(
+            rb"%b.{%d}%b\0" % (entry, 64 - len(entry), re.escape(bytes([len(entry)]))), content, re.DOTALL
+        )
+        is not None
+    )
 
 
 def kind_of(file: File) -> Kind:
@@ -50,15 +86,20 @@ def kind_of(file: File) -> Kind:
     found = [kind for kind, start in _STARTS.items() if re.match(start, file.content, re.DOTALL)]
     found += [kind for kind, suffixes in _SUFFIXES.items() if re.fullmatch(suffixes, suffix)]
     found += [kind for kind, types in _TYPES.items() if re.fullmatch(types, declared)]
-    if found[:1] == ["text"] and file.content.startswith(b"PK\3\4"):
-        return "xlsx"
-    return found[0] if found else "unknown"
+    kind = found[0] if found else "unknown"
+    if kind == "zip":
+        return _zipped(file.content, found[1] if found[1:] else kind)
+    if kind == "ole" and not re.fullmatch("do[ct]|p(pt|ps|ot)|msg", suffix):  # which may embed a workbook
+        return "xls" if _has_stream(file.content, "Workbook") or _has_stream(file.content, "Book") else kind
+    return kind
 
 
 def is_table(file: File) -> bool:
     said = f"{PurePosixPath(file.name.strip()).suffix} {file.content_type}".lower()
     kind = kind_of(file)
-    return kind == "xlsx" or (kind == "text" and bool(re.search("[ct]sv|separated-values|excel", said)))
+    return kind in WORKBOOKS or (
+        kind == "text" and bool(re.search("[ct]sv|xls|separated-values|excel", said))
+    )
 
 
 def readable_kind(file: File) -> Kind:

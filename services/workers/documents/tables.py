@@ -22,12 +22,22 @@ SAMPLE_CHARS = 50_000
 DELIMITERS = "\t;,|"
 # A formula that gives an empty text is of the type "str". Libraries that write formulas store no value.
 NO_VALUE = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+# In a number format: [$€-407], "EUR", \€ or a bare sign; but not a colour, or a space as wide as a character.
+FORMAT_TEXT = re.compile(r'\[\$([^]-]*)[^]]*]|"([^"]*)"|\\(.)|\[[^]]*]|[_*].|([$\u00a2-\U0010ffff])')
 UNCALCULATED = tr_later("[a formula with no stored value]")
 TOO_MANY = tr_later("it has more than {most:,} cells; send a part of it")
 
 
 class Number(str):
     """A cell that the workbook stores as a number, so its point is a decimal point."""
+
+    format = ""  # its number format in Excel's notation, such as `#,##0.00 [$USD]`
+
+    @property
+    def currency(self) -> str:
+        """The code, sign or other word that its format shows beside the digits, such as `USD`, `€` or `kg`."""
+        found = FORMAT_TEXT.findall(self.format.partition(";")[0])
+        return "".join(map("".join, found)).strip(" \u00a0-+()")
 
 
 class Row(NamedTuple):
@@ -73,12 +83,15 @@ def _csv(text: str) -> Iterator[Row]:
     return _records(text, delimiter, strict=spanning)
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, format: str = "") -> str:
     """A float gets the 15 digits that Excel shows."""
     if isinstance(value, dt.datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return Number(value if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}")
+        number = Number(value if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}")
+        if format not in ("", "General"):
+            number.format = format
+        return number
     return "" if value is None else str(value)
 
 
@@ -87,8 +100,12 @@ def _values(content: bytes, *, formulas: bool = False) -> Iterator[tuple[str, in
 
     for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=not formulas).worksheets:
         sheet.reset_dimensions()  # some programs declare too few rows
-        for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield sheet.title, line, values
+        for line, cells in enumerate(sheet.iter_rows(), 1):
+            yield (
+                sheet.title,
+                line,
+                [None if c.value is None else _cell(c.value, c.number_format) for c in cells],
+            )
 
 
 def _with_marks(content: bytes) -> Iterator[tuple[str, int, Sequence[object]]]:
@@ -115,7 +132,7 @@ def _xlsx(content: bytes, marked: bool) -> Iterator[Row]:
         for sheet, line, values in _with_marks(content) if marked else _values(content):
             if (cells := cells + max(len(values), 1)) > MAX_CELLS:
                 raise Refusal(tr(TOO_MANY, most=MAX_CELLS))
-            yield Row(sheet, line, [_cell(value) for value in values])
+            yield Row(sheet, line, [value if isinstance(value, str) else "" for value in values])
     except Refusal:
         raise
     except Exception:  # a damaged file can make openpyxl raise anything

@@ -1,0 +1,86 @@
+"""The files in a zip archive, and the parts of an office file. Runs only in the confined child."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+
+from ...core.errors import Refusal
+from ...core.language import tr, tr_later
+from ...core.messages import File
+from .kinds import MAX_FILE_BYTES, kind_of
+
+MAX_FILES = 500
+MAX_ENTRIES = 10_000  # folders, clutter and an office file's parts included
+MAX_UNPACKED_BYTES = 50_000_000
+MAX_RATIO = 200  # of unpacked to packed size. Text gives about 5, and the dullest XML 100
+SMALL_BYTES = 5_000_000  # up to here, any ratio is harmless
+MAX_DEPTH = 3
+ENCRYPTED = 1  # among an entry's flags
+# Only of these does zipfile unpack no more than the declared size.
+METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._|~\$|\.~lock\.|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|/$", re.I)
+PASSWORD = tr_later("it needs a password; send a copy without one")
+DAMAGED = tr_later("it is damaged or incomplete; download or save it again")
+TOO_MANY = tr_later("it holds more than {most:,} files; send a part of it")
+TOO_LARGE = tr_later("it unpacks to more than {mb} MB; send a part of it")
+
+
+def opened(content: bytes) -> zipfile.ZipFile:
+    """Checks the limits before anything is unpacked."""
+    if content.count(b"PK\1\2") > MAX_ENTRIES:  # each entry of the directory starts so
+        raise Refusal(tr(TOO_MANY, most=MAX_ENTRIES))
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise Refusal(tr(DAMAGED)) from None
+    entries = archive.infolist()
+    if any(entry.flag_bits & ENCRYPTED for entry in entries):
+        raise Refusal(tr(PASSWORD))
+    if any(entry.compress_type not in METHODS for entry in entries):
+        raise Refusal(tr("it is packed by an unusual method; pack it again as an ordinary zip"))
+    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+        raise Refusal(tr(TOO_LARGE, mb=MAX_UNPACKED_BYTES // 10**6))
+    return archive
+
+
+def part(archive: zipfile.ZipFile, entry: str | zipfile.ZipInfo) -> bytes:
+    try:
+        with archive.open(entry) as stream:
+            return stream.read(MAX_UNPACKED_BYTES)  # with no size, it would unpack all before it cuts
+    except Exception:  # zipfile passes on the errors of zlib and struct
+        raise Refusal(tr(DAMAGED)) from None
+
+
+def _files(content: bytes, folder: str, depth: int) -> Iterator[File]:
+    if depth >= MAX_DEPTH:
+        raise Refusal(tr("it has archives nested more than {most} deep; unpack it first", most=MAX_DEPTH))
+    archive = opened(content)
+    entries = [entry for entry in archive.infolist() if not CLUTTER.search(entry.filename)]
+    if len(entries) > MAX_FILES:
+        raise Refusal(tr(TOO_MANY, most=MAX_FILES))
+    if sum(entry.file_size for entry in entries) > max(SMALL_BYTES, MAX_RATIO * len(content)):
+        raise Refusal(tr("it is packed more than {most} times over; unpack it first", most=MAX_RATIO))
+    for entry in entries:
+        file = File(name=folder + entry.filename, content_type="", content=part(archive, entry))
+        yield file
+        if _is_archive(file):
+            yield from _files(file.content, f"{file.name}/", depth + 1)
+
+
+def _is_archive(file: File) -> bool:
+    return kind_of(file) == "zip" and len(file.content) <= MAX_FILE_BYTES
+
+
+def members(file: File) -> Iterator[File]:
+    """Its files in their order, each named by its path. An archive inside gives its own files instead."""
+    count = size = 0
+    for member in _files(file.content, "", 0):
+        if (count := count + 1) > MAX_FILES:
+            raise Refusal(tr(TOO_MANY, most=MAX_FILES))
+        if (size := size + len(member.content)) > MAX_UNPACKED_BYTES:
+            raise Refusal(tr(TOO_LARGE, mb=MAX_UNPACKED_BYTES // 10**6))
+        if not _is_archive(member):
+            yield member
+    if not count:
+        raise Refusal(tr("the archive holds no files; pack it again"))
