@@ -1,5 +1,6 @@
 """Asks the planner for a plan. Everything that it ever sees is put together here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -22,23 +23,24 @@ RETRIES = 3
 OLD_TURN_CHARS = 4000
 MAX_PLAN_TOKENS = 4096
 EXPECTED = {"mail", "calendar"}  # the prompt speaks of these. No other connector is named until it is set up
-HISTORY = """
-# Earlier turns
-
-Each has an <outcome>, written by code: `finished`, `waiting`, `declined` (the owner denied or stopped it,
-or a newer plan replaced it) or `failed`. Under it is each call of that plan that sends, changes or keeps
-something, in the order of the code. Believe these, not what the plan would have said. You are never told why.
-
-- Asked whether something was done, answer from the outcome.
+# These come with the turns that need them, so that other requests do not pay for them.
+OUTCOMES = """\
+Code writes each <outcome>: `finished`, `waiting`, `declined` (the owner denied or stopped it, or a newer plan
+replaced it) or `failed`. Under it is each call of that plan that sends, changes or keeps something, in the
+order of the code. Asked whether something was done, answer from these, not from what the plan would say."""
+UNFINISHED = """\
+- You are never told why a plan did not finish.
 - A `waiting` plan goes on by itself once the owner taps the button that code has shown them. Nothing that
   they write here counts as that tap: if they say yes, tell them so in text, and do not plan it again. If they
-  want it changed, plan all that is `not done` anew: that takes the place of what waits.
+  want it changed, plan all that is `not done` anew: that takes the place of what waits. To change a message
+  that waits, send it again with the same recipient and subject.
 - To do the rest, plan only the calls that are `not done`. Never repeat one that is `done`, and one that is
   `perhaps done` or was declined only if the owner asks for just that.
 - `partly done` is a loop that stopped. Skip the rounds that were done, or the addresses in `sent_to`, and say
-  whom you skipped. With neither, `show` the items and ask which are left.
-- A <routine> wrote to the owner unasked. `pick` takes from a list that it showed. Its variables are gone.
-"""
+  whom you skipped. With neither, `show` the items and ask which are left."""
+ROUTINES = """\
+A <routine> wrote to the owner unasked. `pick` takes from a list that it showed, and `routine_said` is its
+text. Its variables are gone."""
 FOLLOWED = """The owner has passed on the request below, which someone else wrote to them, and wants you
 to do what it asks of them. Code shows the owner each send and change first. Nobody can answer a question."""
 ABSENT = "\nNo {0} is set up. The owner can add it under [{0}] in config.toml.\n"
@@ -62,9 +64,7 @@ def instructions(tools: frozenset[str], skills: str = "", notes: str = "") -> st
     prompt = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
     absent = sorted(EXPECTED - {TOOLS[name].needs for name in tools})
     listed = f"\n# Skills\n\n{skills}\n" if skills and Skill.id in tools else ""
-    return (
-        f"{prompt}{''.join(map(ABSENT.format, absent))}{notes}{HISTORY}\n# Plans\n\n{manual(tools)}{listed}"
-    )
+    return f"{prompt}{''.join(map(ABSENT.format, absent))}{notes}\n# Plans\n\n{manual(tools)}{listed}"
 
 
 def _request(turn: Turn, chars: int | None = None) -> str:
@@ -102,6 +102,15 @@ def _earlier(turn: Turn) -> str:
     return "\n".join([*lines, _outcome(turn)] if turn.outcome else lines)
 
 
+def _explanations(history: list[Turn]) -> Iterator[str]:
+    if any(turn.outcome for turn in history):
+        yield OUTCOMES
+    if any(turn.outcome not in (None, "finished") for turn in history):
+        yield UNFINISHED
+    if any(turn.by_routine for turn in history):
+        yield ROUTINES
+
+
 def time_line(now: datetime) -> str:
     return f"It is {now:%A, %Y-%m-%d %H:%M} ({now.tzinfo})."
 
@@ -112,6 +121,7 @@ def transcript(history: list[Turn], turn: Turn, now: datetime, profile: dict[str
     if facts:
         parts.append("\n".join(["<profile>", *(f"{k}: {v}" for k, v in facts.items()), "</profile>"]))
     parts += map(_earlier, history)
+    parts += _explanations(history)
     parts.append(f"{time_line(now)} The request to deal with now:\n{_request(turn)}")
     return "\n\n".join(parts)
 

@@ -14,10 +14,8 @@ from pydantic import JsonValue
 
 from ..core import tools
 from ..core.messages import Call
-from ..core.tools.registry import RECORDS, TOOLS
-from ..kernel import manual as kernel
-from ..kernel.records import records_in_type
-from . import planner
+from ..core.tools.registry import TOOLS
+from . import manual, planner
 from .plan import delegate
 from .plan.program import Vocabulary
 from .stores.journal import Step
@@ -48,11 +46,8 @@ class Task:
 def instructions(names: frozenset[str]) -> str:
     """For a delegate."""
     offered = [delegate.TOOLBOX.tools[name] for name in TOOLS if name in names]
-    given = {tools.Attachment}.union(*(records_in_type(tool.returns) for tool in offered))
-    records = [record for record in RECORDS if record in given]
     prompt = files(__package__).joinpath("delegate.md").read_text(encoding="utf-8")
-    notes = "".join(record.manual_note for record in records)
-    return f"{prompt}\n# Plans\n\n{kernel.manual(offered, records, VARIABLES)}{notes}"
+    return f"{prompt}\n# Plans\n\n{manual.of(offered, VARIABLES)}"
 
 
 def spent(steps: list[Step]) -> float:

@@ -72,6 +72,6 @@ def test_the_example_is_under_60_lines_and_works(tmp_path):
         finally:
             shop.shutdown()
     manual, own, other = json.loads(output)
-    assert "shop.tell(customer: str, text: str)" in manual and "Order: customer: str, note: str" in manual
+    assert "shop.tell(customer, text)" in manual and "Order: customer, note" in manual
     assert own == [] and shop.told[:2] == [{"customer": o["customer"], "text": o["note"]} for o in ORDERS]
     assert other[1][0].startswith("Secrecy: bob@b.example")

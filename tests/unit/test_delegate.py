@@ -3,55 +3,18 @@
 import asyncio
 
 import pytest
-from assistant import ALICE, BOB, EVE, Assistant, letter, rules
-from pratique.connectors.web import client, pages
-from pratique.core.errors import Refusal
-from pratique.core.llm import metering
-from pratique.core.messages import File
+from assistant import ALICE, BOB, EVE, letter, rules
 from pratique.kernel.interpreter.values import PlanError
-from pratique.orchestrator import planner
 from pratique.orchestrator.plan.program import Vocabulary, prepare
+from researcher import SITE, Researcher, Words
 
-SITE = "https://rates.example"
-PAGES = {
-    f"{SITE}/": "<nav><a href='/about'>About</a></nav><p>See <a href='2030#top'>this year</a>, or https://b.example/x.",
-    f"{SITE}/2030": "<p>The day rate is 950.",
-    "https://b.example/x": "<p>More.",
-    "https://typed.example/prices": "<p>Prices.",
-}
 WEB = "['web.search', 'web.fetch']"
 SEARCH = "hits = web.search('day rates')\nlook(hits)"
 
 
-class Words(str):
-    """An answer, where the script otherwise has plans."""
-
-
 @pytest.fixture
 def a(tmp_path, monkeypatch):
-    assistant = Assistant(tmp_path, monkeypatch, web={"searxng_url": "https://search.example"})
-    assistant.fetched, assistant.systems, assistant.usd = [], [], 0
-
-    async def fetch(url):
-        assistant.fetched.append(url)
-        if url not in PAGES:
-            raise Refusal("That site answered with error 404.")
-        return File(name="page.html", content_type="text/html", content=PAGES[url].encode(), url=url)
-
-    async def search(query, url):
-        assistant.fetched.append(query)
-        return [client.Found(url=f"{SITE}/", title="Rates", content="All rates.")]
-
-    async def ask(model, prompt, vocabulary, skills, headers, notes="", system=""):
-        assistant.prompts.append(prompt)
-        assistant.systems.append(system)
-        metering.note(assistant.usd)
-        said = assistant.script.pop(0) if assistant.script else Words("Fine.")
-        return str(said) if isinstance(said, Words) else planner.Code(said, "")
-
-    monkeypatch.setattr(pages, "fetch", fetch)
-    monkeypatch.setattr(client, "_searxng", search)
-    monkeypatch.setattr(planner, "ask", ask)
+    assistant = Researcher(tmp_path, monkeypatch)
     assistant.inbox.append(letter(ALICE, "The price is 4711.", "Offer"))
     yield assistant
     assistant.close()
