@@ -64,7 +64,7 @@ async def test_a_flood_stops_at_its_share_and_the_owner_goes_on(rig, cap):
     assert CAP / 4 < rig.spent <= CAP / 2 and sum(o.usd for o in outputs) == pytest.approx(rig.spent)
     assert refused and all(o.later and "is kept for you" in o.error and not o.usd for o in refused)
     assert not halted(rig) and not rig.alerts and (await do("mine", False)).value == {"value": "read"}
-    computed = await do("code", True, {"tool": "compute", "args": {"task": "?", "data": pack({})}})
+    computed = await do("code", True, {"tool": "compute", "args": {"task": "?", "data": pack({}, 100)}})
     assert computed.later and "is kept for you" in computed.error
 
 
