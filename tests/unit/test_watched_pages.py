@@ -101,6 +101,7 @@ HOSTILE = {
     "more than 500,000 characters": lambda: "<p>" + "word " * 200_000,
     "too complex": lambda: "<b>" * 1_100_000,
     "needs JavaScript": lambda: "<div id=app></div><script>start()</script>",
+    "it is empty": lambda: "",
     "not a web page": lambda: b"\x89PNG",
 }
 

@@ -30,12 +30,13 @@ def address(settings: Settings, rule_id: str, secret: str) -> str:
         return tr("Nobody can call it, because config.toml has no [webhooks].")
     url = f"{settings.webhooks.url}/hooks/{rule_id}"
     return tr(
-        "Address: {url}\nSecret: {secret}\n\nTry it:\n{command}\n\n"
+        "Address: {url}\nSecret: {secret}\n\nTry it:\n"
+        "curl -H 'Authorization: Bearer {secret}' -d Hello {quoted_url}\n\n"
         "GitHub takes the same two as “Payload URL” and “Secret”. For a caller that takes only an address:\n"
         "{url}/{secret}\n\nWhoever has the secret can set this rule off.",
         url=url,
         secret=secret,
-        command=shlex.join(["curl", "-H", f"Authorization: Bearer {secret}", "-d", "Hello", url]),
+        quoted_url=shlex.quote(url),
     )
 
 

@@ -25,6 +25,8 @@ class Visible(html_text.Page):
 def _page(file: File) -> PageRead:
     if (kind := kind_of(file)) not in ("html", "xml", "text", "pdf"):
         raise Refusal(tr("it is not a web page, a feed, a text or a PDF"))
+    if kind != "text" and not file.content:
+        raise Refusal(tr("it is empty"))
     page = Visible()
     try:
         with english():  # or its marks would change with the owner's language
