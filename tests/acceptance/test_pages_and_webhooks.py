@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from email import message_from_bytes
 from pathlib import Path
 
 import httpx
@@ -85,8 +86,9 @@ def test_a_feed_and_a_webhook_set_rules_off(cut_off, tmp_path):
         said = rule(f"routine.on_page('Inside', 'say(item.text)', '{private.url}/')")
         assert said.startswith("🔔 Inside\nI cannot fetch its page. That address leads to a private network.")
         assert private.asked == [] and len(owner.cards) == 1 and len(site.asked) == 2
-        [mail] = system.mailbox.sent
-        assert "note: HOOK WORDS" in str(mail)
+        [(to, mail)] = system.mailbox.sent
+        body = message_from_bytes(mail).get_payload(decode=True)
+        assert (to, body.strip()) == (["bob@b.example"], b"note: HOOK WORDS")
 
         assert len(system.model.requests["planner"]) == 3 and not system.model.requests["reader"]
         assert not re.search(f"FEED-WORDS|HOOK WORDS|{secret}", system.seen_by_planner())

@@ -19,6 +19,7 @@ from pratique.core.errors import Refusal
 from pratique.core.rules import Watch, Watches, WatchNews, WebhookCalled, WebhookTrigger
 from pratique.core.runtime import listening
 from pratique.core.storage.store import Store
+from pratique.launcher.setup import doctor
 
 RULE, OTHER, UNKNOWN = "a" * 32, "b" * 32, "c" * 32
 # The example in GitHub's "Validating webhook deliveries".
@@ -199,6 +200,9 @@ def test_a_port_in_use_is_named(rig):
     taken = rf"port {rig.config.port} of 127.0.0.1 \(Address already in use\). Change webhooks.port"
     with socket.create_server(("127.0.0.1", rig.config.port)), pytest.raises(Refusal, match=taken):
         webhook_server.serve(rig.hooks, rig.config)
+    with socket.create_server(("127.0.0.1", rig.config.port)), pytest.raises(Refusal, match=taken):
+        doctor._webhooks(rig.config, is_running=False)
+    assert "is free" in doctor._webhooks(rig.config, is_running=False)
 
 
 def test_the_connectors_load_no_web_server_and_no_feed_parser():
