@@ -115,19 +115,21 @@ class ControlBot:
             familiar=self._familiar(owner),
             settings=self._context.boot.settings,
         )
+        quiet = bool(pending.act.rule and pending.act.rule.quiet)
         enclosed = (file for act in acts for file in (*act.files, *act.passed_on))
         for name, content in dict.fromkeys((file.name, file.content) for file in enclosed if file.content):
             # An outsider may have given it the name and the words of the card's own file.
-            await self._upload(
-                owner, name, content, tr("An attachment that would be sent. It is no part of the card.")
-            )
+            caption = tr("An attachment that would be sent. It is no part of the card.")
+            await self._upload(owner, name, content, caption, quiet=quiet)
         files = [("call.txt", card.file.encode())] if card.file else []
         always = [f"{ALWAYS}.{fingerprint(grant)}" if card.offers else OFFER] if grant else []
         row = [APPROVE, *([EDIT] if edits.editable(pending.act) else []), DENY, DETAILS]
-        return await self._send(owner, card, files, buttons.keyboard(pending.token, row, always))
+        return await self._send(owner, card, files, buttons.keyboard(pending.token, row, always), quiet=quiet)
 
-    async def _upload(self, owner: int, name: str, content: bytes, caption: str | None = None) -> None:
-        send = self.telegram.bot.send_document
+    async def _upload(
+        self, owner: int, name: str, content: bytes, caption: str | None = None, *, quiet: bool = False
+    ) -> None:
+        send = partial(self.telegram.bot.send_document, disable_notification=quiet or None)
         await retry_telegram(partial(send, owner, content, filename=name, caption=caption))
 
     async def _send(
@@ -136,10 +138,14 @@ class ControlBot:
         card: wording.Card,
         files: Sequence[tuple[str, bytes]],
         keys: InlineKeyboardMarkup | None = None,
+        *,
+        quiet: bool = False,
     ) -> int:
         for name, content in files:
-            await self._upload(owner, name, content)
-        sent = await self.telegram.send(owner, card.text, card.code, reply_markup=keys)
+            await self._upload(owner, name, content, quiet=quiet)
+        sent = await self.telegram.send(
+            owner, card.text, card.code, reply_markup=keys, disable_notification=quiet or None
+        )
         return sent.message_id
 
     async def process_heals(self) -> None:

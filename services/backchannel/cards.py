@@ -333,6 +333,8 @@ class Cards:
                 self._close(card, outcome)
             if outcome in ("allowed", "approved"):
                 self.standing.rules.let_through(act, asked=outcome == "approved")
+                for rule in self.standing.rules.granted_by(act):
+                    self.audit.add(act.owner, f"granted {rule.audit_line}")
             if outcome == "approved":
                 self._meet_rivals(card, None)
                 for n, upcoming in enumerate(card.act.upcoming, 1):

@@ -17,6 +17,7 @@ from ..moved import keep_old_names
 from . import chart
 from .cards import Cards
 from .heals import Heals
+from .rules import approvals
 
 COMMANDS = {
     "status": tr_later("Health, queues, spend and waiting cards"),
@@ -26,7 +27,8 @@ COMMANDS = {
     "shutdown": tr_later("Stop, letting work in hand finish"),
     "kill": tr_later("Stop at once, and stay stopped"),
     "readers": tr_later("List what you have allowed with Always"),
-    "revoke": tr_later("Revoke one: /revoke 3"),
+    "rules": tr_later("List the rules that may send, and webhooks' addresses"),
+    "revoke": tr_later("Revoke one: /revoke 3, or /revoke rule 3"),
     "vault": tr_later("List the vault; send a file to add it"),
     "remove": tr_later("Remove a vault file: /remove name"),
     "heal": tr_later("Have a bug fixed: the last crash, or /heal what is wrong"),
@@ -39,7 +41,7 @@ ORDERS = {
         "Killing every service. To start again, run `pratique restart` and `pratique up` on the host."
     ),
 }
-QUOTING = ("readers", "revoke", "vault", "remove", "heal")  # outsiders may have shaped these answers
+QUOTING = ("readers", "rules", "revoke", "vault", "remove", "heal")  # outsiders may shape these answers
 ORDER_REPLY_S = 0.3  # a slow Telegram must not delay a kill, shutdown or restart
 
 
@@ -96,10 +98,17 @@ class Commands:
                     with suppress(TelegramError):
                         await self._telegram.bot.send_photo(owner, chart.png(report.days))
                 return f"{report.summary}\n{report.breakdown}"
+            case "revoke" if argument.lower().startswith("rule") and "@" not in argument:
+                number = argument[len("rule") :].strip()
+                cards.audit.add(owner, approvals.revoke(cards.standing.rules, owner, number))
+                return approvals.listing(cards.standing.rules, self._boot.settings, owner)
+            case "rules":
+                return approvals.listing(cards.standing.rules, self._boot.settings, owner)
             case "revoke" | "readers":
                 if name == "revoke":
                     cards.standing.revoke(owner, argument)
-                return cards.readers.listing(owner)
+                more = tr("For rules that run while you are away, see /rules.")
+                return f"{more}\n\n{cards.readers.listing(owner)}"
             case "remove" | "vault":
                 if name == "remove":
                     cards.vault(owner).remove(argument)

@@ -16,10 +16,10 @@ from ..core import inert
 from ..core.bots import Telegram, about_topic, entities, retry_telegram
 from ..core.labels import ANYONE, LABEL, PUBLIC, UNKNOWN, Label, who
 from ..core.language import speaking, tr, tr_later
-from ..core.messages import Data, File, Reply
+from ..core.messages import Data, File, Reply, RuleButtons
 from ..core.runtime.process import Context
 from ..core.tools import SPOKEN, Show
-from . import markup, undo_buttons
+from . import markup, rule_buttons, undo_buttons
 from .intake import topic
 from .owner_queues import OwnerQueues
 
@@ -56,6 +56,8 @@ class Part(Data):
     voice: bool = False
     list_id: str | None = None
     undo: str = ""
+    buttons: RuleButtons | None = None
+    silent: bool = False
     unnamed: bool = False  # its caption has been made as simple as it can be
 
 
@@ -78,7 +80,7 @@ def _styles(reply: Reply, text: str) -> tuple[str, list[str]]:
 
 def parts(reply: Reply) -> Iterator[Part]:
     label, foreign = reply.label, not reply.label.trusted
-    part = partial(Part, topic=reply.topic, label=label)
+    part = partial(Part, topic=reply.topic, label=label, silent=reply.silent)
     source = footer(label) if foreign else ""
     if (text := (inert.stripped(reply.text) if foreign else reply.text).strip()) or not reply.files:
         text = text or tr("(empty)")
@@ -123,6 +125,7 @@ class Replies:
     def add(self, reply: Reply) -> None:
         if reply.owner in self._owners:
             every = list(parts(reply))
+            every[-1].buttons = reply.buttons
             if reply.undo:
                 self.buttons.offer(reply)
                 every[-1].undo = reply.undo
@@ -185,6 +188,10 @@ class Replies:
         more: dict[str, Any] = {"message_thread_id": part.topic}
         if part.undo:
             more["reply_markup"] = undo_buttons.keyboard(part.undo)
+        elif part.buttons:
+            more["reply_markup"] = rule_buttons.keyboard(part.buttons)
+        if part.silent:
+            more["disable_notification"] = True
         if part.file is None:
             foreign = not part.label.trusted
             return await self._telegram.send_styled(

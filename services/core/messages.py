@@ -55,13 +55,29 @@ class Request(Addressed):
 
 
 class Command(Addressed):
-    name: Literal["new", "stop", "why", "todos", "reminders", "memory"]
+    name: Literal["new", "stop", "why", "todos", "reminders", "rules", "memory", "forget"]
+    words: str = ""  # what the owner typed after it
 
 
 class Undo(Addressed):
     """The owner has tapped a receipt's button."""
 
     token: str
+
+
+RuleAction = Literal["pause", "resume", "digest", "alerts", "remove"]
+
+
+class RuleButtons(Data):
+    rule: str
+    actions: list[RuleAction]
+
+
+class RuleTap(Addressed):
+    """The owner has tapped one of those."""
+
+    rule: str
+    action: RuleAction
 
 
 class Reply(Addressed):
@@ -71,6 +87,8 @@ class Reply(Addressed):
     markup: bool = False  # a model chose the wording, so **bold** and `code` are meant as such
     list_id: str = ""  # if it is a list to pick from
     undo: str = ""  # if it is a receipt, the token for its Undo button
+    buttons: RuleButtons | None = None
+    silent: bool = False  # it makes no sound
 
 
 class Progress(Addressed):

@@ -65,7 +65,7 @@ class Edge:
 
 WATCHED = (rules.MailArrived, rules.PageFetched, rules.WebhookCalled, rules.WatchNews)
 EDGES = [
-    Edge("chat", "orchestrator", (m.Request, m.Command, m.Undo, m.Fault)),
+    Edge("chat", "orchestrator", (m.Request, m.Command, m.Undo, m.RuleTap, m.Fault)),
     Edge("orchestrator", "chat", (m.Reply, m.Progress)),
     Edge("orchestrator", "workers", (m.Question, m.Parse, m.Job, m.Cancel)),
     Edge("workers", "orchestrator", (m.Output, m.Fault)),

@@ -1,15 +1,29 @@
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from ..core.language import speaking
 from ..core.llm.models import model
-from ..core.messages import Command, Fault, KnownSenders, Opened, Output, Request, Result, Step, Undo, Verdict
+from ..core.messages import (
+    Command,
+    Fault,
+    KnownSenders,
+    Opened,
+    Output,
+    Request,
+    Result,
+    RuleTap,
+    Step,
+    Undo,
+    Verdict,
+)
 from ..core.rules import MailArrived, PageFetched, WatchNews, WebhookCalled
 from ..core.runtime import metrics
 from ..core.runtime.process import Context, serve
 from .clock import keep_time
 from .dependencies import Dependencies
 from .requests import Requests
+from .rules import managing
 
 S = TypeVar("S", bound=Step)
 
@@ -40,6 +54,7 @@ async def start(context: Context) -> None:
     post.on(Opened, _for_run(deps, requests.runs.on_result), requests.runs.give_up)
     post.on(Verdict, _for_run(deps, requests.runs.on_verdict), requests.runs.give_up)
     post.on(Undo, deps.undo.on_tap)
+    post.on(RuleTap, partial(managing.on_tap, deps))
     post.on(KnownSenders, deps.known.on_granted)
     post.on(MailArrived, deps.triggers.on_mail)
     post.on(PageFetched, deps.pages.on_fetched)

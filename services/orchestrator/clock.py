@@ -36,6 +36,10 @@ def _fire(deps: Dependencies, owner: int, entry: StoredRecord, now: datetime) ->
         deps.tell(Addressed(owner=owner, topic=data["topic"]), heading, entry.label)
         if late and not reminders.schedule(entry):
             deps.collection(owner, FIRED_LATE).save(replace(entry, data=data | {"fired": reminders.key(now)}))
+    elif data.get("paused"):
+        if not reminders.schedule(entry):
+            text = tr("This routine was paused when its time came, so it did not run. It is now gone.")
+            deps.tell(Addressed(owner=owner, topic=data["topic"]), f"⏰ {data['text']}\n{text}", entry.label)
     elif not any(run.routine == entry.id for run in deps.journal.active(owner)):  # it may wait for a tap
         run = run_of(owner, entry, deps.tools, now)
         run.heading = heading
@@ -82,6 +86,7 @@ def _tick_for(deps: Dependencies, runs: Runs, owner: int, now: datetime, *, unsu
     delay = start_due(deps, runs, owner, now)
     with deps.store.transaction():
         deps.triggers.announce(owner)
+        deps.holding.release(owner, now)
     return sleep if delay is None else min(sleep, delay)
 
 

@@ -10,6 +10,7 @@ from ..core.labels import PRIVATE, Label
 from ..core.language import tr, tr_later
 from .dependencies import Dependencies
 from .records.collection import StoredRecord
+from .rules.holding import Hold
 from .stores.journal import Run, Step
 
 MAX_CAUSES = 3  # told in one spell of failures: an outsider may be able to vary the text
@@ -73,7 +74,8 @@ def tell(deps: Dependencies, run: Run, steps: list[Step], report: str, label: La
     if run.on_trial:
         note_stop(deps, run, report, label)
     elif news := report if always else news_of(deps, run, steps, report):
-        deps.tell(run, _about(run, news), label | run.about_label)
+        hold: Hold = "never" if always else "in quiet hours"
+        deps.tell(run, _about(run, news), label | run.about_label, hold=hold)
     elif run.firing:
         note_stop(deps, run, report, label)
 
@@ -90,7 +92,7 @@ def note_delay(deps: Dependencies, run: Run, cause: str) -> None:
     """A short one is no news."""
     text = tr("{cause}\nThis rule waits, and will catch up.", cause=cause)
     if run.delays >= DELAYS_UNTOLD and deps.told.is_news(run.routine, text):
-        deps.tell(run, text, PRIVATE)
+        deps.tell(run, text, PRIVATE, hold="in quiet hours")
 
 
 def note_success(deps: Dependencies, run: Run, steps: list[Step]) -> None:

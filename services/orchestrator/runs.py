@@ -199,8 +199,9 @@ class Runs:
         """At the owner's wish."""
         steps = self._after_receipt(run)
         rest = self._rest(run, steps)
+        label = reports.label(steps) | rest.label
         self._deps.send("backchannel", Cancel(run=run.id), run.owner)
-        self._deps.tell(run, reports.stopped(reason, steps, rest), reports.label(steps) | rest.label)
+        self._deps.tell(run, reports.stopped(reason, steps, rest), label, hold="never")
         self._deps.end(run, "declined")
 
     def fail(self, run: Run, reason: str) -> None:
@@ -325,7 +326,7 @@ class Runs:
     def _obey(self, run: Run, step: Step, act: Call, link: str) -> None:
         if step.outcome == "held":
             # It holds no outsider's text, but may name a contact's address.
-            self._deps.tell(run, reports.waiting(step, self._after_receipt(run), link), PRIVATE)
+            self._deps.tell(run, reports.waiting(step, self._after_receipt(run), link), PRIVATE, hold="never")
             self._deps.waits(run, link)
             self.advance(run, settled=True)
         elif step.outcome in reports.STOPPED_BY_THE_GATE:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
-from ..core.labels import PRIVATE, PUBLIC, join
+from ..core.labels import PRIVATE, PUBLIC, Label, join
 from ..core.language import speaking, tr, tr_n
 from ..core.messages import Act, Addressed, Call, Read, Result, Undo, Verdict
 from .records import changes
@@ -24,6 +24,8 @@ REVERSAL = "undo-"  # and the receipt's token: what its acts have in place of a 
 
 def _kind(change: Change) -> str:
     added = change.collection == "expense" and change.before is None
+    if "trigger" in change.record.data:
+        return "rule"
     return "new expense" if added else "routine" if "code" in change.record.data else change.collection
 
 
@@ -58,6 +60,7 @@ def _counted(what: str, n: int) -> str:
         "todo": tr_n("Ticked off {n} todo.", "Ticked off {n} todos.", n),
         "reminder": tr_n("Cancelled {n} reminder.", "Cancelled {n} reminders.", n),
         "routine": tr_n("Cancelled {n} routine.", "Cancelled {n} routines.", n),
+        "rule": tr_n("Removed {n} rule.", "Removed {n} rules.", n),
         "expense": tr_n("Changed {n} expense.", "Changed {n} expenses.", n),
         "new expense": tr_n("Added {n} expense.", "Added {n} expenses.", n),
         "budget": tr_n("Set {n} budget.", "Set {n} budgets.", n),
@@ -140,14 +143,30 @@ class Receipts:
         """Tells the owner of the run's undoable acts that have had no receipt. False if there are none."""
         if not (receipt := self._log.untold(run)):
             return False
+        if not run.firing:
+            with speaking(run.turn.language):
+                text, label, button = self._close(receipt)
+                self._deps.tell(run, text, label, undo=button)
+        elif held := self._log.held(run.routine):
+            self._log.merge(receipt, into=held)
+        else:
+            receipt.state, receipt.run = "held", run.routine
+            self._log.save(receipt)
+            self._deps.holding.keep_receipt(run, receipt.token)
+        return True
+
+    def merged(self, token: str) -> tuple[str, Label, str] | None:
+        """For the digest: a rule's receipts as one."""
+        return self._close(receipt) if (receipt := self._log.receipt(token)) else None
+
+    def _close(self, receipt: Receipt) -> tuple[str, Label, str]:
+        """Its text, its label and its button's token."""
         acts = list(self._log.acts(receipt).values())
         label = join(act.label | join(change.record.label for change in _changes(act)) for act in acts)
         button = receipt.token if any(act.changes or act.reversal for act in acts) else ""
-        with speaking(run.turn.language):
-            self._deps.tell(run, _worded(acts), label, undo=button)
         receipt.state = "told"
         self._log.save(receipt)
-        return True
+        return _worded(acts), label, button
 
     def _changed_by_outsiders(self, reversal: str, argument: str) -> list[Any]:
         """The mails in whose change an outsider besides their sender had a say. Owners share a mailbox."""
@@ -253,7 +272,7 @@ class Receipts:
                 tally.details.append(tr("What has been moved or changed since stays as it is."))
         for stamp in filter(None, result.answer.stamps):  # it is as it was, so it has the label that it had
             self._deps.written.stamped(receipt.owner, result.run, result.step, PUBLIC, stamp)
-            self._deps.written.taken_back(receipt.run, act.step)
+            self._deps.written.taken_back(act.run or receipt.run, act.step)
 
     def abandon(self) -> None:
         """After a restore: what an Undo still had to do may have been done since the backup."""

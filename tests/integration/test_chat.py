@@ -184,7 +184,7 @@ def test_a_slow_download_holds_up_no_other_owner_and_survives_a_restart(chat):
 def test_every_command_in_the_menu_works(chat):
     [listed] = chat.calls("setMyCommands")
     names = [entry["command"] for entry in listed["commands"]]
-    assert set(names) == {"todos", "reminders", "memory", "new", "stop", "why", "help"}
+    assert set(names) == {"todos", "reminders", "rules", "memory", "forget", "new", "stop", "why", "help"}
     for name in set(names) - {"help"}:
         assert chat.ask(f"/{name}@a_bot") == Command(owner=OWNER, name=name)
     chat.write("/help", "/start", "/kill")

@@ -27,12 +27,16 @@ class Owner(Assistant):
     def __init__(self, home, monkeypatch):
         config = {"webhooks": {"url": "https://hooks.home.example"}, "telegram": {"owners": [1, 2]}}
         self._set("07 12:00")
-        monkeypatch.setattr(time, "time", lambda: self.moment)
+        monkeypatch.setattr(time, "time", self._time)
         monkeypatch.setattr(intake, "datetime", self)
         super().__init__(home, monkeypatch, **config)
 
     def _set(self, when):
         self.moment = datetime.fromisoformat(f"2030-01-{when}").replace(tzinfo=CONFIG["timezone"]).timestamp()
+
+    def _time(self):
+        self.moment += 1e-5
+        return self.moment
 
     def now(self, zone):
         return datetime.fromtimestamp(self.moment, zone)
@@ -153,7 +157,7 @@ def test_pause_resume_remove_and_undo_with_repeated_and_foreign_taps(a):
     assert a.last[0].buttons.actions[0] == "resume" and not a.watches and not a.call(rule, "lost")
     a.at("07 13:00")
     assert "during the pause does not set it off" in a.press(rule, "resume")[0]
-    resumed = a.moment
+    resumed = pytest.approx(a.moment, abs=1)
     a.at("07 14:00")
     assert a.press(rule, "resume") == ["🔔 Orders\nIt is already on."] and a.watches[0].since == resumed
     assert a.press(rule, "remove") == ["Removed 1 rule.\n• Orders"] and not a.watches
@@ -245,6 +249,7 @@ def test_the_digest_comes_once_a_day_in_its_topic_whatever_the_clock_does(a):
     assert not a.call(rule, "one") and not a.call(other, "two") and not a.at("07 17:59")
     assert [text.count("📋 Your daily digest") for text in a.at("07 18:00")] == [1, 1]
     assert [reply.topic for reply in a.last] == [None, 7]
+    assert a.ask("say(routine_said)") == ["one"]  # not that of the other topic
     a.at("30 12:00")  # the clock is wrong
     assert not a.call(rule, "three") and not a.at("07 18:05")
     a.ask("profile.set('digest_time', '8am')")
@@ -335,3 +340,14 @@ def test_the_control_bot_lists_an_approval_and_revokes_it(a):
     assert rules(a.settle())[0] == "Terms" and len(a.sent) == 1
     log = (a.boot.places.state("backchannel") / "audit.jsonl").read_text()
     assert log.count(f"granted rule 1 (mail:{BOB}; 3 a day") == log.count("revoked rule 1 (") == 1
+
+
+@slow
+def test_only_the_owners_own_words_set_the_hours(night):
+    a = night
+    a.run("profile.set('quiet_hours', attachments[0].text)", forward="00:01-23:59")
+    assert not a.settle() and a.deps.holding.hours(1).quiet_hours == "22:00-07:00"
+    assert "like this: 22:00-07:00" in a.ask("profile.set('quiet_hours', 'at night')")[-1]
+    assert "quiet hours: 22:00-07:00" in a.shown("memory")[0]
+    a.ask("profile.set('quiet_hours', 'off')")
+    assert a.call(a.rule(), "now") == ["🔔 Orders\nnow"]

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable
 from datetime import datetime
+from typing import NamedTuple
 
 from ...core.config.boot import Boot
 from ...core.messages import Act, Message
@@ -20,6 +21,19 @@ MIGRATIONS = [
        CREATE TABLE rule_sends (owner INTEGER, rule TEXT, at REAL);
        CREATE INDEX rule_sends_by_rule ON rule_sends (rule, at)"""
 ]
+
+
+class StoredTerms(NamedTuple):
+    n: int
+    id: str
+    terms: Terms
+    revoked: bool
+    listed: bool  # the orchestrator says that the rule is there
+
+    @property
+    def audit_line(self) -> str:
+        to = ", ".join(sorted(self.terms.granted)) or "no reader"
+        return f"rule {self.n} ({to}; {self.terms.per_day} a day; code {self.terms.digest[:16]})"
 
 
 class RuleGrants:
@@ -48,6 +62,24 @@ class RuleGrants:
             "SELECT terms FROM rules WHERE owner = ? AND id = ? AND NOT revoked", owner, rule
         )
         return Terms.model_validate_json(row["terms"]) if row else None
+
+    def stored(self, owner: int) -> list[StoredTerms]:
+        sql = "SELECT n, id, terms, revoked, listed FROM rules WHERE owner = ? ORDER BY n"
+        return [
+            StoredTerms(n, id, Terms.model_validate_json(terms), revoked, listed)
+            for n, id, terms, revoked, listed in self._store.all(sql, owner)
+        ]
+
+    def granted_by(self, act: Act) -> list[StoredTerms]:
+        """The approval to send, if letting this act through has stored one."""
+        tool = act.call.validated(TOOLS[act.call.tool])
+        if not isinstance(tool, SavedPlan):
+            return []
+        id, its = tool.identity(act.run), self.stored(act.owner)
+        return [rule for rule in its if rule.id == id and rule.terms.writes and not rule.revoked]
+
+    def revoke(self, rule: StoredTerms) -> None:
+        self._store.run("UPDATE rules SET revoked = 1 WHERE n = ?", rule.n)
 
     def sent_today(self, owner: int, rule: str) -> int:
         """With no card, since midnight on the owner's clock."""

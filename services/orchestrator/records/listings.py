@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from ...core.labels import Label, join, who
 from ...core.language import tr, tr_later, tr_n
-from . import contacts, reminders, todos
+from . import contacts, reminders, rules, todos
 from .collection import Collection, StoredRecord
 
 MAX_LINES = 200  # of each kind
@@ -22,6 +22,8 @@ PROFILE_FIELDS = {
     "work": tr_later("work: {value}"),
     "signature": tr_later("signature: {value}"),
     "booking_link": tr_later("booking link: {value}"),
+    "quiet_hours": tr_later("quiet hours: {value}"),
+    "digest_time": tr_later("daily digest: {value}"),
 }
 
 
@@ -32,6 +34,14 @@ def _todo(entry: StoredRecord) -> str:
 
 def _profile(entry: StoredRecord) -> str:
     return tr(PROFILE_FIELDS[entry.key], value=entry.data["value"].replace("\n", "\n  "))
+
+
+def _noting_pause(line: str, entry: StoredRecord) -> str:
+    return tr("{text} (paused)", text=line) if entry.data.get("paused") else line
+
+
+def _rule(entry: StoredRecord) -> str:
+    return _noting_pause(f"{entry.data['text']}: {rules.described(entry)}", entry)
 
 
 def _with_writers(line: str, label: Label) -> str:
@@ -45,13 +55,16 @@ def listing(name: str, collection: Callable[[str], Collection], zone: ZoneInfo) 
             text = tr("routine: {name}", name=text)
         if repeats := reminders.schedule(entry):
             text = tr("{text} (repeats: {cron})", text=text, cron=str(repeats))
-        return f"{reminders.when(entry, zone)} {text}"
+        return _noting_pause(f"{reminders.when(entry, zone)} {text}", entry)
 
     sections: dict[str, tuple[list[StoredRecord], Callable[[StoredRecord], str]]]
     if name == "todos":
         sections = {tr("Todos"): (collection("todo").under(todos.OPEN), _todo)}
     elif name == "reminders":
-        sections = {tr("Reminders"): (collection("reminder").between(), reminder)}
+        sections = {
+            tr("Reminders"): (collection("reminder").between(high=rules.NEVER), reminder),
+            tr("Rules (more in /rules)"): (collection("reminder").between(low=rules.NEVER), _rule),
+        }
     else:
         sections = {
             tr("Profile"): (collection("profile").between(), _profile),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from ...core import inert
-from ...core.labels import Label, join
+from ...core.labels import OUTSIDE, Label, join
 from ...core.language import dated, tr
 from ...core.messages import Addressed
 from ..plan import sites
@@ -70,11 +70,14 @@ class _Batch:
         label, list_id = join(held.label for held in group), ""
         self._note(last, "\n".join(held.text for held in group), label, showed=may_pick)
         if any(held.choices for held in group):  # a number must not fall to an earlier list instead
-            list_id = deps.choices.save(self._to.owner, last.choices if may_pick else None, last.rule)
+            items = last.choices if may_pick else None
+            list_id = deps.choices.save(self._to.owner, items, last.rule, last.topic)
             if not may_pick:
                 text += "\n\n" + tr("Several lists came together, so a number picks from none of them.")
         self._tell(last, text, label, markup=all(held.markup for held in group), list_id=list_id)
         for held in group:
+            if held.writer:
+                deps.keeper.told(held.writer, f"{held.heading}\n{held.text}", held.label, OUTSIDE)
             if held.files:
                 deps.tell(self._to, "", held.label, files=held.files, silent=True)
 

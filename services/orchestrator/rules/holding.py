@@ -35,9 +35,8 @@ def _held(to: Run | Addressed, label: Label, **fields: Any) -> Held:
     if isinstance(to, Run) and to.routine:
         held.rule, held.heading, held.label = to.routine, to.heading, label | to.base
         turn = Turn(words="", name=to.turn.name, code=to.turn.code)
-        held.writer = Run(
-            owner=to.owner, turn=turn, now=to.now, base=to.base, routine=to.routine, vocabulary=to.vocabulary
-        )
+        held.writer = Run(owner=to.owner, topic=to.topic, turn=turn, now=to.now, routine=to.routine)
+        held.writer.base, held.writer.vocabulary = to.base, to.vocabulary
     return held
 
 

@@ -50,7 +50,9 @@ class Triggers:
         for entry in entries:
             label |= entry.label
         names = ", ".join(entry.data["text"] for entry in entries)
-        self._deps.tell(Addressed(owner=owner, topic=entries[0].data["topic"]), f"🔔 {names}\n{text}", label)
+        to = Addressed(owner=owner, topic=entries[0].data["topic"])
+        if not self._deps.holding.takes_news(to, f"🔔 {names}", text, label):
+            self._deps.tell(to, f"🔔 {names}\n{text}", label)
 
     def fire(self, owner: int, rule: str, firings: Iterable[Firing]) -> None:
         deps = self._deps

@@ -22,7 +22,8 @@ MIGRATIONS = [
 ]
 
 # "open": the owner has not been told yet, so the run's further acts join it.
-State = Literal["open", "told", "undoing", "undone"]
+# "held": it waits for the digest, and the receipts of its rule's further runs join it.
+State = Literal["open", "held", "told", "undoing", "undone"]
 
 
 class Undoable(BaseModel):
@@ -31,6 +32,7 @@ class Undoable(BaseModel):
     tool: str
     label: Label
     changes: JsonValue = None  # of records, each before and after
+    run: str = ""  # if empty, the receipt's
     step: str = ""
     changed: int = 0
     manner: str = ""  # such as the folder that mail was moved to
@@ -55,14 +57,14 @@ class Tally(BaseModel):
 class Receipt:
     token: str
     owner: int
-    run: str
+    run: str  # or the rule, if it has been held
     state: State
     tally: Tally
 
 
 def set_up(store: Store) -> None:
     store.migrate("undoable", MIGRATIONS)
-    store.expire("receipts", UNDO_S)
+    store.expire("receipts", UNDO_S, "state != 'held'")
     orphans = "DELETE FROM undoable WHERE receipt NOT IN (SELECT token FROM receipts)"
     store.cleanups.append(lambda: store.run(orphans))
 
@@ -79,10 +81,24 @@ class UndoLog:
         ]
 
     def receipt(self, token: str) -> Receipt | None:
-        return next(iter(self._receipts("token = ? AND at > ?", token, time.time() - UNDO_S)), None)
+        return next(
+            iter(self._receipts("token = ? AND (at > ? OR state = 'held')", token, time.time() - UNDO_S)),
+            None,
+        )
 
     def untold(self, run: Run) -> Receipt | None:
         return next(iter(self._receipts("run = ? AND state = 'open'", run.id)), None)
+
+    def held(self, rule: str) -> Receipt | None:
+        return next(iter(self._receipts("run = ? AND state = 'held'", rule)), None)
+
+    def merge(self, receipt: Receipt, into: Receipt) -> None:
+        self._store.run("UPDATE undoable SET receipt = ? WHERE receipt = ?", into.token, receipt.token)
+        self._store.run("DELETE FROM receipts WHERE token = ?", receipt.token)
+        # These are the marks that `forget_marks` takes back.
+        self._store.run(
+            "UPDATE OR REPLACE marks SET receipt = ? WHERE receipt = ?", into.token, receipt.token
+        )
 
     def being_undone(self) -> list[Receipt]:
         return self._receipts("state = 'undoing'")
@@ -96,6 +112,7 @@ class UndoLog:
 
     def add(self, run: Run, act: Undoable) -> str:
         """Returns the token of the receipt that it will be on."""
+        act.run = run.id
         if not (receipt := self.untold(run)):
             self.save(receipt := Receipt(uuid4().hex, run.owner, run.id, "open", Tally()))
         self._store.run("INSERT INTO undoable VALUES (NULL, ?, ?)", receipt.token, act.model_dump_json())
