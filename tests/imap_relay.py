@@ -6,6 +6,7 @@ a live provider.
 
 import imaplib
 import re
+import select
 import socket
 import threading
 import time
@@ -119,6 +120,13 @@ class Line:
             text += self.file.read(int(literal[1])).decode("latin-1")
         raise ConnectionResetError
 
+    def has_more(self):
+        self.connection.setblocking(False)
+        try:
+            return bool(self.file.peek(1))
+        finally:
+            self.connection.setblocking(True)
+
     def write(self, text):
         self.connection.sendall(text.encode("latin-1"))
 
@@ -148,6 +156,12 @@ class Session(BaseRequestHandler):
         self.client.close()
         self.dovecot.close()
 
+    def pass_on_news(self):
+        """Until the client has something to say."""
+        client, dovecot = self.client.connection, self.dovecot.connection
+        while self.dovecot.has_more() or client not in select.select([client, dovecot], [], [])[0]:
+            self.client.write(self.dovecot.read())
+
     def ask(self, command, args=None):
         """Dovecot's answer, the tagged line last."""
         name = ["UID", command.name] if command.by_uid else [command.name]
@@ -156,6 +170,8 @@ class Session(BaseRequestHandler):
         while not (line := self.dovecot.read()).startswith(f"{command.tag} "):
             if line.startswith("+"):  # AUTHENTICATE or IDLE
                 self.client.write(line)
+                if command.name == "IDLE":
+                    self.pass_on_news()
                 self.server.heard.append(more := self.client.read())
                 self.dovecot.write(more)
             else:

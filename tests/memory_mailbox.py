@@ -1,7 +1,7 @@
 """A mailbox in memory, whose folders a test reads and fills as lists."""
 
 from collections import defaultdict
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 
 from bench.week import imap
 
@@ -18,6 +18,12 @@ class Mailbox(imap.Server):
 
     def flags(self, folder="INBOX"):
         return [sorted(mail.flags) for mail in self.folders[folder].values()]
+
+    def deliver(self, mail, folder="INBOX"):
+        """It comes now."""
+        self.lists[folder].append(mail)
+        stored = imap.Stored("", mail, datetime.now(UTC))
+        self.folders.setdefault(folder, {})[len(self.lists[folder])] = stored
 
     def answer(self, command):
         self.fails(command)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from ..core.config.boot import Boot
 from ..core.errors import Refusal
-from ..core.language import speaking, tr, tr_later
+from ..core.language import speaking, tr, tr_later, tr_n
 from ..core.messages import Addressed
 from ..core.runtime.post import Post
 from ..core.storage.store import Store
@@ -15,6 +15,30 @@ from .records import reminders
 
 QUOTED_CHARS = 300
 MAYBE = tr_later("It may have been done since the backup, so I leave it. Ask again if you still want it.")
+
+
+def _begin_rules_anew(deps: Dependencies, owner: int, now: datetime) -> None:
+    """They may have dealt with all that has happened since."""
+    collection = deps.collection(owner, "reminder")
+    for entry in [entry for entry in collection.between() if "trigger" in entry.data]:
+        entry.data["since"] = now.timestamp()
+        collection.save(entry)
+        with speaking(deps.languages.of(owner)):
+            lines = [tr("This rule starts anew, and leaves out what has happened since the backup.")]
+            if n := deps.firings.drop(entry.id):
+                lines.append(
+                    tr_n(
+                        "I dropped {n} run that was waiting then. It may have been done since.",
+                        "I dropped {n} runs that were waiting then. They may have been done since.",
+                        n,
+                    )
+                )
+            if entry.data.get("spent"):  # it was to run once, and that was the run
+                collection.remove([entry])
+                collection.mark_for_good()
+                del lines[0]
+            if lines:
+                deps.triggers.tell(owner, [entry], " ".join(lines))
 
 
 def settle(deps: Dependencies, notice: str, now: datetime) -> None:
@@ -29,8 +53,9 @@ def settle(deps: Dependencies, notice: str, now: datetime) -> None:
                 deps.tell(run, f"{text}\n{tr(MAYBE)}", run.base)
                 deps.end(run, "failed")
         if unfinished:  # the history would call undone what may have been done
-            deps.conversations.begin(owner)
-            deps.history.forget(owner)
+            deps.conversations.drop(owner)
+            deps.history.drop(owner)
+        _begin_rules_anew(deps, owner, now)
         collection = deps.collection(owner, "reminder")
         for entry in collection.between(high=reminders.key(now)):
             if "code" in entry.data:  # a plain reminder does no harm twice

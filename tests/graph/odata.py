@@ -8,6 +8,7 @@ from .filters import Filter, at, comparable, property_id
 from .wire import Refusal, new_id
 
 DEFAULT_TOP, MAX_TOP = 10, 1000
+MAX_FILTERED_DELTA = 5000
 EXTENDED = ("singleValueExtendedProperties", "multiValueExtendedProperties")
 ONLY_EXPANDED = (*EXTENDED, "attachments", "childFolders", "exceptionOccurrences", "calendarPermissions")
 ONLY_SELECTED = ("internetMessageHeaders", "uniqueBody", "cancelledOccurrences", "originalStart")
@@ -112,11 +113,21 @@ def page_by_token(request, items, last=dict):
     }
 
 
+def changed(old, item, query):
+    """An update need only have what has changed. Exchange is that brief about a mail's read state."""
+    differing = {name for name in item if old and old.get(name) != item[name]}
+    if differing - {"@odata.etag", "changeKey", "lastModifiedDateTime", *EXTENDED} == {"isRead"}:
+        return {"id": item["id"], "isRead": item["isRead"]}
+    return shaped(item, query)
+
+
 def delta(request, items):
     """Clear `graph.cursors` to let all tokens expire."""
     query, before = resumed(request, "$deltatoken") if "$deltatoken" in request.query else (request.query, {})
     now = {item["id"]: item for item in arranged(items, query)}
-    changes = [shaped(item, query) for id, item in now.items() if before.get(id) != item]
+    changes = [changed(before.get(id), item, query) for id, item in now.items() if before.get(id) != item]
+    if "$filter" in query:
+        del changes[MAX_FILTERED_DELTA:]
     changes += [{"id": id, "@removed": {"reason": "deleted"}} for id in before if id not in now]
     return page_by_token(
         request, changes, lambda: {"@odata.deltaLink": cursor(request, "$deltatoken", (query, now))}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from ...core.config.boot import Boot
 from ...core.errors import OutcomeUnknown, Refusal
 from ...core.language import current, tr
-from ...core.messages import Answer, File, Read, Result
+from ...core.messages import Answer, Author, File, Perform, Result
 from ...core.tools import Kind, Tool
 from ..report import Report
 
@@ -24,9 +24,14 @@ async def carry_out(
     call: Tool, files: list[File], boot: Boot, report: Report | None = None
 ) -> tuple[Answer, list[File]]:
     args = call.model_dump(mode="json", exclude_unset=True)
-    owner = report.owner if report else 0
-    message = Read(run="", step="", tool=call.id, args=args, owner=owner, language=current())
-    result = await _in_child(f"{boot.model_dump_json()}\n{message.model_dump_json()}".encode())
+    message = Perform(
+        run="", step="", tool=call.id, args=args, owner=report.owner if report else 0, language=current()
+    )
+    if report and report.author.automatic:
+        message.author = Author(automatic=True)
+    result = await _in_child(
+        f"{boot.model_dump_json()}\n{message.model_dump_json(exclude_unset=True)}".encode()
+    )
     if result is None and call.kind is Kind.READ:
         raise Refusal(tr("Reading the calendar failed, or took too long. Ask for fewer days, or try later."))
     if result is None:

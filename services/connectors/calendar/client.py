@@ -11,7 +11,7 @@ from traceback import format_tb
 from ...core.config.boot import Boot
 from ...core.errors import OutcomeUnknown, Refusal
 from ...core.language import speaking, tr
-from ...core.messages import NOTHING, Answer, Read, Result
+from ...core.messages import NOTHING, Answer, Perform, Result
 from ...core.settings import Settings
 from ...core.storage.places import Places
 from ...core.tools import Tool
@@ -67,7 +67,7 @@ def _act(call: Tool, session: Session) -> Answer:
     raise Refusal(tr("No connector has this tool."))
 
 
-def result_of(call: Tool, boot: Boot, owner: int) -> Result:
+def result_of(call: Tool, boot: Boot, owner: int, *, automatic: bool = False) -> Result:
     """Of no run or step. May raise a Refusal."""
     result = Result(run="", step="", answer=NOTHING)
     if isinstance(call, CalendarEvents | CalendarFree):
@@ -77,7 +77,9 @@ def result_of(call: Tool, boot: Boot, owner: int) -> Result:
         raise Refusal(tr("No connector has this tool."))
     with ExitStack() as stack:
         sessions = {
-            name: Session(stack.enter_context(accounts.opened(boot, name, owner, result.notes)))
+            name: Session(
+                stack.enter_context(accounts.opened(boot, name, owner, result.notes)), automatic=automatic
+            )
             for name in call.accounts(boot.settings.section(Calendar), owner)
         }
         if isinstance(call, CalendarDelete):
@@ -107,12 +109,12 @@ def main() -> None:
     warnings.simplefilter("ignore")  # parsers quote their input, and so may an exception's text
     sys.excepthook = lambda kind, _, trace: print(*format_tb(trace), kind.__name__, file=sys.stderr)
     boot, order = Boot.model_validate_json(sys.stdin.buffer.readline()), sys.stdin.buffer.read()
-    message = Read.model_validate_json(order)
+    message = Perform.model_validate_json(order)
     result = Result(run=message.run, step=message.step)
     try:
         call = TOOLS[message.tool].model_validate(message.args)
         with speaking(message.language):
-            result = result_of(call, boot, message.owner)
+            result = result_of(call, boot, message.owner, automatic=message.author.automatic)
     except Refusal as refusal:
         result.error, result.outcome_unknown = str(refusal), isinstance(refusal, OutcomeUnknown)
     sys.stdout.buffer.write(result.model_dump_json().encode())

@@ -13,6 +13,7 @@ from ...core.language import tr, tr_later
 from ...core.messages import NOTHING, Answer, Reversal, Stamp
 from ...core.tools import ADDRESS
 from ..mail import client as mail
+from ..mail import compose
 from . import calendars, dav, edits, notices
 from .accounts import Opened
 from .declaration import (
@@ -52,7 +53,9 @@ def _stamped(series: Series, was: Stamp) -> Answer:
 
 
 class Session:
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, *, automatic: bool = False) -> None:
+        """`automatic`: a rule or a routine acts, and its mail says so."""
+        self._automatic = automatic
         self._opened, self._collection, self._owner = opened, opened.collection, opened.owner
         self._calendars, self._organiser = opened.collection.calendars, opened.organiser
         self._google = opened.account.login == "google"
@@ -204,6 +207,8 @@ class Session:
             raise Refusal(tr(NO_MAILBOX))
         sender = boot.settings.mail.all[name].address
         message = notices.message(heading, title, parts, source, self._owner, sender, to)
+        if self._automatic:
+            message = compose.automatic(message)
 
         def tell() -> None:
             try:

@@ -121,9 +121,8 @@ def without_bcc(message: bytes) -> bytes:
     return _without(message, "bcc")
 
 
-def automatic(message: bytes) -> bytes:
+def automatic(message: bytes, *, answers: bool = False) -> bytes:
     """Marked so that no program answers it (RFC 3834). Exchange heeds only the second field."""
-    answers = "in-reply-to" in headers.fields(message.partition(b"\r\n\r\n")[0])
     kind = b"auto-replied" if answers else b"auto-generated"
     marks = b"Auto-Submitted: %b\r\nX-Auto-Response-Suppress: OOF, AutoReply\r\n" % kind
     return marks + _without(message, "auto-submitted|x-auto-response-suppress")

@@ -1,6 +1,7 @@
 """A new mail rule is tried on the last mails that fit. Its runs read as usual, and do and say nothing."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...core import tools
@@ -24,7 +25,13 @@ MAILS = 20
 ON_TRIAL, NOTES = "rule on trial", "trial note"  # collections
 TRIAL = "its trial"  # what the step that began one expects
 TELLING = ("folder", "text", "title", "amount", "payee", "body", "subject", "url", "query")  # arguments
-CANNOT_GO_ON = tr_later("What comes after that cannot be tried.")
+MARKS = {
+    ("read", True): tr_later("as read"),
+    ("read", False): tr_later("as unread"),
+    ("flagged", True): tr_later("with a flag"),
+    ("flagged", False): tr_later("with no flag"),
+}
+CANNOT_GO_ON = tr_later("Only the trial does, since the rest needs the real act.")
 
 
 class _TakeBack(Exception):
@@ -60,26 +67,31 @@ class Trials:
         found: Any = result.answer.value or []
         for mail in found:
             deps.firings.add(run.owner, entry.id, Firing(mail=mail))
-        entry.data |= {"listed": True, "error": result.error}
-        deps.collection(run.owner, ON_TRIAL).save(entry)
+        entry.data |= {"listed": True, "error": result.error, "gaps": result.notes}
+        deps.collection(run.owner, ON_TRIAL).save(replace(entry, label=entry.label | result.answer.label))
         step.expects = TRIAL
         deps.journal.record(run, step)
         deps.rescheduled.set()
 
     def note(self, run: Run, text: str, label: Label = PUBLIC) -> None:
-        """A line of the report. With no text, it only names the mail."""
+        """The run ends. The text says why, if that is before its code does."""
+        self._line(run, text and tr("it stops: {why}", why=text), label)
+
+    def _line(self, run: Run, text: str, label: Label) -> None:
+        """Of the report. With no text, it only names the mail."""
         data = {"run": run.n, "about": run.about, "text": text}
         self._deps.collection(run.owner, NOTES).add(run.routine, data, label | run.about_label)
 
     def would_say(self, run: Run, text: str, label: Label) -> None:
-        self.note(run, tr("to you: “{text}”", text=short(text)), label)
+        self._line(run, tr("to you: “{text}”", text=short(text)), label)
 
     def pretend(self, run: Run, step: Step, call: Call) -> None:
         """Notes the call in place of carrying it out."""
         tool, summary = TOOLS[call.tool], step.summary()
         given = [short(str(call.args[name])) for name in TELLING if call.args.get(name)]
+        given += [tr(words) for (name, on), words in MARKS.items() if call.args.get(name) is on]
         name = names.name(call.tool, summary.count, summary.to)
-        self.note(run, f"{name}: {', '.join(given[:2])}" if given else name, call.label())
+        self._line(run, f"{name}: {', '.join(given[:2])}" if given else name, call.label())
         step.act = None
         if tool.returns and tool.service == "orchestrator" and not tool.always_ask:
             step.answer = self._answer_alone(run, call)
@@ -128,7 +140,8 @@ class Trials:
         step = run and deps.journal.step(run, entry.data["step"])
         assert run and step
         label = LABEL.validate_python(entry.data["filter"]) | entry.label | join(note.label for note in notes)
-        deps.tell(run, _worded(entry.data["text"], entry.data["error"], notes), label)
+        text = _worded(entry.data["text"], entry.data["error"], notes)
+        deps.tell(run, "\n\n".join([text, *entry.data["gaps"]]), label)
         return run, step
 
 
@@ -146,8 +159,8 @@ def _worded(name: str, error: str | None, notes: list[StoredRecord]) -> str:
         len(by_run),
         name=name,
     )
-    mails = (
-        "\n".join([f"• {about or '?'}", *(f"    ↳ {line}" for line in lines or [tr("nothing")])])
-        for (_, about), lines in by_run.items()
-    )
-    return "\n".join([heading, *mails])
+    alike = defaultdict[tuple[str, ...], list[str]](list)
+    for (_, about), lines in by_run.items():
+        alike[tuple(lines or [tr("nothing")])].append(f"• {about or '?'}")
+    groups = ("\n".join([*mails, *(f"    ↳ {line}" for line in lines)]) for lines, mails in alike.items())
+    return "\n\n".join([heading, *groups])

@@ -88,10 +88,10 @@ class Writer:
             _afterwards(self._others[place.account], self._report, NOT_ANSWERED, mark)
         self._discard_earlier_draft(compose.heading(call))
 
-    async def _post(self, message: bytes, recipients: list[str]) -> bytes:
+    async def _post(self, message: bytes, recipients: list[str], *, answers: bool = False) -> bytes:
         """Gives it as it went out."""
         if self._report.author.automatic:
-            message = await asyncio.to_thread(compose.automatic, message)
+            message = await asyncio.to_thread(compose.automatic, message, answers=answers)
         await post(self._login, message, recipients, self._report)
         return message
 
@@ -108,7 +108,7 @@ class Writer:
         message, to = await asyncio.to_thread(
             lambda: compose.compose(call, files, self._address, self._author())
         )
-        message = await self._post(message, to)
+        message = await self._post(message, to, answers=isinstance(call, MailReply))
         await asyncio.to_thread(self._tidy_up, call)
         return message
 

@@ -64,7 +64,8 @@ class Look:
         mails, batch = [Arrival(folder, by_uid[head.uid], head) for head in self._heads(places)], list[Seen]()
         for mail, uids in zip(mails, self._on_loop(self._progress.twins, mails), strict=True):
             twins = {seen.mail.place.uid for seen in batch if seen.mail.identity == mail.identity}
-            if earlier := [mail.place.model_copy(update={"uid": uid}) for uid in uids]:
+            if uids and folder == INBOX:  # elsewhere, a later one is more likely a copy
+                earlier = [mail.place.model_copy(update={"uid": uid}) for uid in uids]
                 twins |= {place.uid for place in self._server.present(earlier)}  # or it has only moved
             begun = (rule for rule in self._rules if rule.start is not None and mail.arrived >= rule.start)
             rules = [rule for rule in begun if mail.fits(rule.trigger, self._own[rule.owner])]
@@ -114,10 +115,11 @@ class Look:
 
     def into(self, folder: Folder) -> None:
         """Any folder, once the inbox has been looked into. Only keys are taken from Trash and the like."""
+        self.failures.pop(folder.name, None)
         try:
             with suppress(NoSuchFolder):  # it is listed, but the server will not open it
                 survey.note_new_mail(self._session, folder, self._keys)
-                if self._rules and folder in self._receiving[1:]:
+                if self._rules and folder in self._receiving:
                     self._scan(folder, self._rules)
         except Refusal as refusal:
             self.failures[folder.name] = refusal

@@ -18,11 +18,11 @@ from .mails import Arrival
 REMEMBER_S = 30 * 86_400  # an older mail that turns up in a folder fires nothing
 MIGRATIONS = [
     """CREATE TABLE mail_watches (account TEXT, owner INTEGER, rule TEXT, made REAL, since REAL, start REAL,
-           caught_up INTEGER DEFAULT 0, told INTEGER DEFAULT 0, PRIMARY KEY (account, owner, rule));
+           caught_up INTEGER, told INTEGER, PRIMARY KEY (account, owner, rule));
        CREATE TABLE mail_cursors (account TEXT, folder TEXT, cursor TEXT, PRIMARY KEY (account, folder));
        CREATE TABLE mail_seen (account TEXT, folder TEXT, validity TEXT, uid INTEGER, identity TEXT,
            arrived REAL, PRIMARY KEY (account, folder, validity, uid));
-       CREATE INDEX mail_seen_twins ON mail_seen (identity);
+       CREATE INDEX mail_seen_twins ON mail_seen (identity, account, folder, validity, uid);
        CREATE TABLE mail_fired (account TEXT, owner INTEGER, rule TEXT, key TEXT, arrived REAL,
            PRIMARY KEY (account, owner, rule, key))"""
 ]
@@ -54,7 +54,7 @@ def align(store: Store, wanted: dict[tuple[str, int, str], float], *, from_now: 
     with store.transaction():
         for key, made in wanted.items():
             store.run(f"DELETE FROM mail_watches WHERE {ONE} AND made != ?", *key, made)
-            sql = "INSERT OR IGNORE INTO mail_watches (account, owner, rule, made, since) VALUES (?, ?, ?, ?, ?)"
+            sql = "INSERT OR IGNORE INTO mail_watches VALUES (?, ?, ?, ?, ?, NULL, 0, 0)"
             store.run(sql, *key, made, time.time() if from_now else made)
         for key in {*map(tuple, store.all("SELECT account, owner, rule FROM mail_watches"))} - wanted.keys():
             for table in ("mail_watches", "mail_fired"):
@@ -94,9 +94,15 @@ class Progress:
 
     def twins(self, mails: list[Arrival]) -> list[list[int]]:
         """For each, the UIDs of those that were seen before it in its folder."""
-        sql = f"SELECT uid FROM mail_seen INDEXED BY mail_seen_twins WHERE identity = ? AND {IN_FOLDER} AND uid < ?"
+        sql = f"SELECT uid FROM mail_seen WHERE identity = ? AND {IN_FOLDER} AND uid < ?"
         keys = ((m.identity, self._account, m.place.folder, m.place.validity, m.place.uid) for m in mails)
         return [[uid for (uid,) in self._store.all(sql, *key)] for key in keys]
+
+    def _is_first(self, rule: Rule, key: str, arrived: int) -> bool:
+        """Notes that the rule has had this mail. False too if the rule has changed meanwhile."""
+        sql = "INSERT OR IGNORE INTO mail_fired SELECT account, owner, rule, ?, ? FROM mail_watches"
+        same = self._account, rule.owner, rule.id, rule.since
+        return bool(self._store.run(f"{sql} WHERE {ONE} AND since = ?", key, arrived, *same))
 
     def fire(self, batch: list[Seen]) -> None:
         """Each mail's rules, unless they have had it."""
@@ -107,10 +113,7 @@ class Progress:
                 self._store.run("REPLACE INTO mail_seen VALUES (?, ?, ?, ?, ?, ?)", *row)
                 due: dict[int, list[str]] = {}
                 for rule in seen.rules:
-                    sql = f"INSERT OR IGNORE INTO mail_fired SELECT account, owner, rule, ?, ? FROM mail_watches WHERE {ONE} AND since = ?"
-                    if self._store.run(
-                        sql, args["key"], mail.arrived, self._account, rule.owner, rule.id, rule.since
-                    ):
+                    if self._is_first(rule, args["key"], mail.arrived):
                         due.setdefault(rule.owner, []).append(rule.id)
                 for owner, rules in due.items():
                     self._send("orchestrator", MailArrived(owner=owner, rules=rules, mail=dict(args)), owner)

@@ -12,6 +12,7 @@ from sqlite3 import Error as StoreError
 from ....core.config.accounts import usable
 from ....core.config.boot import Boot
 from ....core.errors import Refusal
+from ....core.storage.restoring import STORE
 from ....core.storage.store import Store
 from ...logins import SignInEnded
 from ...watching.store import WatchStore
@@ -28,7 +29,7 @@ AWAY_S = 1  # from the inbox, while it does
 FIRST_PAUSE_S, MAX_PAUSE_S = 1, 60
 STEADY_S = 2  # a connection that has worked for so long is opened again at once
 TELL_AFTER_S = 300
-NOT_RESTORED = "watching-mail"  # a file that no backup has
+NOT_RESTORED = f"{STORE}-watched"  # an empty file. A backup leaves out the files beside a store
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,7 @@ class Watcher:
                     return
                 if not self.stopped:
                     session.server.wait(self.changed)
+                folders.extend(folder for folder in session.folders.all if folder.name in look.failures)
 
     def forever(self) -> None:
         pause_s = 0

@@ -113,8 +113,8 @@ class Server(Protocol):
         """Those that came since that day and have a higher UID than `last_seen(validity)`, by UID."""
 
     def news(self, folder: Folder, since: datetime, cursor: str) -> tuple[list[Place], str]:
-        """By UID, all that are dated `since` or later and have come into it after the call that gave `cursor`,
-        and a new cursor. An empty or outdated one stands for the beginning. It may give others too."""
+        """By UID, at least those that are dated from `since` on and came into it after the call that gave
+        `cursor`; and a new cursor. An empty or outdated one stands for the beginning."""
 
     def wait(self, wanted: Event) -> None:
         """Until the inbox may have news, or `wanted` is set, and for less than a minute."""

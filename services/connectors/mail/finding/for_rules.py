@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from ....core.language import tr
@@ -38,10 +37,12 @@ def _find(reader: Reader, call: MailArrived) -> Found | None:
         if folder.name == place.folder and (found := among(folder, session.server.present([place]))):
             return found[0]
     for folder in receiving(session.folders):
-        # One that will not open is passed over, unless the mail was last seen there.
-        with suppress() if folder.name == place.folder else suppress(NoSuchFolder):
+        try:
             if found := among(folder, session.server.came_at(folder, int(arrived), call.message_id)):
                 return found[min(int(twins_before), len(found) - 1)]
+        except NoSuchFolder:  # it is listed, but the server will not open it
+            if folder.name == place.folder:
+                raise
     return None
 
 

@@ -56,12 +56,12 @@ def clock(box: BaseMailBox) -> float | None:
     """No command gives it. But with WITHIN (RFC 5032), a server says whether a mail is below some age."""
     if not offers(box, "WITHIN"):
         return None
-    commands.select(box, INBOX.name)
-    for mail in list(commands.fetch(box, commands.search(box, "UID *"), "INTERNALDATE")):
+    *_, count = state(box, INBOX.name)
+    for mail in list(commands.fetch(box, commands.search(box, "1") if count else [], "INTERNALDATE")):
         expected, younger = int(time.time() - mail.arrived.timestamp()), f"UID {mail.uid} YOUNGER"
         ages = range(max(expected - MAX_SKEW_S, 1), expected + MAX_SKEW_S)
         with suppress(NotUnderstood):
-            found = bisect_left(ages, True, key=lambda age: bool(commands.search(box, f"{younger} {age}")))  # noqa: B023
+            found = bisect_left(ages, True, key=lambda age: bool(commands.search(box, f"{younger} {age}")))
             if 0 < found < len(ages):
                 return mail.arrived.timestamp() + ages[found]
     return None
