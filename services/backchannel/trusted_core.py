@@ -172,6 +172,8 @@ OUTSIDE = (
             *(f"workers/mails/{n}.py" for n in ("reading", "reports", "wrappers")),
             *(f"workers/invoices/{n}.py" for n in ("einvoices", "sources")),
             *(f"workers/statements/{n}.py" for n in ("camt", "headings", "layouts", "notation", "reading")),
+            *(f"workers/statements/{n}.py" for n in ("balances", "bookings", "ofx", "overlaps", "qif")),
+            *(f"workers/statements/{n}.py" for n in ("swift", "swift_details", "tabular")),
             "workers/currencies.py",
             "workers/outputs/charts.py",
         ),

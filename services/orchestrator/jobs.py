@@ -156,8 +156,10 @@ def _rows(rows: Any) -> JsonValue:
     made: list[JsonValue] = []
     for row in rows:
         row = {"reference": "", "iban": ""} | row
-        seen[like := tuple(row[name] for name in expenses.IDENTITY)] += 1
-        made.append(row | {"ref": row | {"nth": str(seen[like])}})
+        note = row.pop("booked_note", row["note"])  # without a reference that only stands in for one
+        booked = row | {"note": note}
+        seen[like := tuple(booked[name] for name in expenses.IDENTITY)] += 1
+        made.append(row | {"ref": booked | {"nth": str(seen[like])}})
     return made
 
 
@@ -197,7 +199,10 @@ def value(deps: Dependencies, run: Run, step: Step, output: Output) -> JsonValue
             invoices.note(context, read.invoice, read.ibans, read.warnings, step.files[0])
         return read.invoice.model_dump(mode="json")
     if tool is tools.ReadStatement:
-        return _rows(given)
+        if warnings := [row["warning"] for row in given if "warning" in row]:
+            text = "\n• ".join([tr("⚠ I read that statement, but:"), *warnings])
+            deps.record_context(run).notify(text, step.asked)
+        return _rows(row for row in given if "warning" not in row)
     if tool is tools.Budget:
         return _proposal(deps.record_context(run), Proposal.model_validate(given))
     if tool.returns is tools.Attachment and (file := output.file):

@@ -22,7 +22,19 @@ SYMBOLS = {
     "₹": "INR",
     "zł": "PLN",
     "kč": "CZK",
+    "₽": "RUB",
+    "₺": "TRY",
+    "₩": "KRW",
+    "₪": "ILS",
+    "₴": "UAH",
+    "฿": "THB",
+    "₫": "VND",
+    "₱": "PHP",
+    "₦": "NGN",
+    "￥": "JPY CNY",
 }
+# These are currencies only in a cell's number format. Elsewhere they may be ordinary words.
+ABBREVIATIONS = {"kr": "SEK NOK DKK ISK", "fr": "CHF", "sfr": "CHF", "ft": "HUF", "lei": "RON", "r": "ZAR"}
 
 
 def code(text: str, home: str) -> str | None:

@@ -183,7 +183,7 @@ def test_the_owner_can_say_what_positive_amounts_are(positive, amount):
 
 def test_the_owner_can_say_which_comes_first_in_a_date():
     given = file("a.csv", "Date,Payee,Memo,Amount\n01/02/2026,Café,Tea,-5")
-    row = {"amount": "-5.00", "currency": "EUR", "payee": "Café", "note": "Tea"}
+    row = {"amount": "-5.00", "currency": "EUR", "payee": "Café", "note": "Tea", "reference": "", "iban": ""}
     assert carry_out("read_statement", given, order="dmy") == ([row | {"date": "2026-02-01"}], None)
     assert carry_out("read_statement", given, order="mdy") == ([row | {"date": "2026-01-02"}], None)
     with pytest.raises(Refusal, match='line 2: "01/02/2026" could have the day or the month first'):
@@ -224,7 +224,7 @@ def test_what_is_unclear_is_refused_with_its_cause(text, cause):
 
 
 def test_other_formats_are_refused():
-    with pytest.raises(Refusal, match="not CSV, xlsx or CAMT"):
+    with pytest.raises(Refusal, match="not CSV, a workbook, CAMT"):
         read(pdf("Statement"), "a.pdf")
     with pytest.raises(Refusal, match="not a CAMT statement"):
         read("<Invoice/>", "a.xml")

@@ -25,6 +25,7 @@ _STARTS: dict[Kind, bytes] = {
     "picture": rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(hei[cx]|mif1)",
     "zip": rb"PK\x03\x04|PK\x05\x06",
     "ole": rb"\xd0\xcf\x11\xe0",
+    "text": rb"(\xef\xbb\xbf)?\s*(OFXHEADER:|!Type:|:20:|:940:|\{1:F01)",  # statements, under any name
 }
 _SUFFIXES: dict[Kind, str] = {
     "pdf": "pdf",
@@ -37,8 +38,9 @@ _SUFFIXES: dict[Kind, str] = {
     "zip": "zip",
     "mail": "eml",
     "html": "x?html?",
-    "xml": "xml|svg",
-    "text": "txt|[ct]sv|md|json|jsonl|ics|vcf|log|ya?ml|toml|ini|xls",  # a real .xls is OLE
+    "xml": "xml|svg|camt|[c0]5[234]",
+    "text": "txt|[ct]sv|md|json|jsonl|ics|vcf|log|ya?ml|toml|ini|xls"  # a real .xls is OLE
+    "|[oq]fx|qbo|qif|sta|swi|(mt)?94[02]",
 }
 _TYPES: dict[Kind, str] = {
     "pdf": r"application/(x-)?pdf",

@@ -1,4 +1,4 @@
-"""Reading bank statements: tables and CAMT."""
+"""Reading bank statements: tables, CAMT, MT940, OFX and QIF."""
 
 from ...moved import keep_old_names
 

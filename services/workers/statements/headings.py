@@ -10,6 +10,10 @@ MAX_CHARS = 80
 FILLERS = {"de", "del", "della", "di", "d", "du", "la", "l", "of", "en", "the", "van"}
 _SECOND = "valu|valeur|valor|wert|rente|interest|start"  # a date, but not that of the booking
 _FOREIGN = "foreign|fremd|orig|ursprung|oorspr|local|devise|extranj|ester|balance|saldo|fee|tax|gebuhr|limit"
+_ACCOUNT = "iban|account|konto|rekening|compte|cuenta|conto"
+_OTHER = (
+    "counterparty|partner|zahlungsbeteiligt|tegenpartij|tegenrekening|contrepartie|contraparte|controparte"
+)
 
 # Patterns for each role, best first. They match the whole of a heading as `key` gives it.
 _ROLES = {
@@ -42,7 +46,20 @@ _ROLES = {
         "(kennzeichen|kz|indicator)?|sign|sens|segno|signo|vorzeichen|direction"
     ],
     "part": ["einzelbetrag|betragdetail|individualamount|amountdetails?|sousmontant|importosingolo"],
-    "fee": ["fees?|gebuhr(en)?|frais|comision|commissione"],
+    "fee": [
+        "fees?|gebuhr(en)?|frais|comision|commissione",
+        "(transaction|bank|service|atm|fx|exchange|conversion|foreigntransaction)fees?|feeamount|commissions?"
+        "|commissioni|comisiones|entgelte?|spesen|(transactie)?kosten",
+    ],
+    "reference": [
+        "(creditor|structured|qr|esr|rf)(reference|ref|referenz)|strukturierte(referenz|mitteilung)"
+        "|zahlungsreferenz|betalingskenmerk|gestructureerdemededeling|communicationstructuree"
+    ],
+    "end_to_end": [".*endtoend.*|eref|kundenreferenz|transactiereferentie"],
+    "iban": [f"(?=.*({_ACCOUNT})).*({_OTHER}).*|tegenrekening(nummer)?|gegen(konto|iban)"],
+    "payee_iban": [f"(?=.*({_ACCOUNT})).*(payee|recipient|beneficia|empfanger|begunstig).*"],
+    "payer_iban": [f"(?=.*({_ACCOUNT})).*(payer|sender|zahlungspflichtig|auftraggeber|absender).*"],
+    "account": ["(kontonummer)?iban(kontonummer|bban)?|kontonummer"],  # of either side
     "balance": [".*(balance|saldo|solde|kontostand).*|runningbal|guthaben"],
     "currency": [
         "(account|transaction|konto|buchungs)?(currency|wahrung)(code)?",

@@ -57,7 +57,7 @@ def _header(row: Row) -> Table | None:
         roles["out"] = roles["in"] = []
     if any(headings.key(row.cells[n]).startswith("net") for n in roles["amount"]):
         roles["fee"] = []  # it is taken off already
-    for role in ("fee", "amount", "out", "in", "sign", "party", "payee", "payer"):
+    for role in ("amount", "out", "in", "sign", "party", "payee", "payer"):
         del roles[role][1:]
     if roles["note"] and not (roles["amount"] or roles["out"] or roles["in"]):  # a column for each currency
         roles["amount"] = [n for n, cell in enumerate(row.cells) if cell.rstrip("$") in currencies.DECIMALS]

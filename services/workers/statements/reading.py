@@ -1,261 +1,132 @@
 """`read_statement`: a bank's export to transactions, with no model. Runs only in the confined child."""
 
 import re
-from collections.abc import Callable, Iterator
-from decimal import Decimal
-from itertools import islice, product
-from typing import NoReturn, TypeVar
+from collections.abc import Iterable
+from typing import TypeVar, cast
 
 from ...core.errors import Refusal
-from ...core.language import tr, tr_later
+from ...core.language import tr
 from ...core.messages import File
 from ...core.tools import MAX_ROWS
 from .. import currencies
-from ..documents import tables
-from ..documents.kinds import readable_kind
-from ..documents.tables import Row
+from ..documents import archives
+from ..documents.kinds import WORKBOOKS, charset_of, decoded, kind_of, readable_kind
 from ..truncation import shortened
-from . import camt, layouts, notation
-from .headings import BALANCE, PENDING, TOTAL, key
-from .layouts import Table, column
+from . import camt, ofx, overlaps, qif, swift, tabular
+from .bookings import MAX_FIELD_CHARS, TOO_LONG, Booking, Reading
 
-MAX_OTHER_ROWS = 1000  # titles, headers and footers
-MAX_FIELD_CHARS = 1000
-MONEY = ("amount", "out", "in")
-TEXTS = ("party", "payee", "payer", "note")
-TOO_LONG = tr_later("it has more than {most:,} rows; export a shorter period")
-CARD = re.compile("card|karte|carte|tarjeta|purchase", re.I)
-CARD_PAYMENT = re.compile(r"\b(payment|autopay|zahlung|paiement).{0,30}(thank you|dank\b|merci)", re.I)
+HEAD_BYTES = 4000
+MAX_WARNINGS = 10
+# An archive often holds one statement in several formats. The first of these that it has is read.
+FORMATS = ("camt", "mt940", "ofx", "table", "qif")
 
 T = TypeVar("T")
 
 
-def _refuse(row: Row, problem: str) -> NoReturn:
-    raise Refusal(f"{row.place}: {problem}")
+def _format(file: File) -> str | None:
+    """By the content, since banks end these files' names in anything."""
+    if (kind := kind_of(file)) in WORKBOOKS:
+        return "table"
+    if kind not in ("text", "xml", "unknown"):
+        return None
+    # The signs of each format are ASCII, which this leaves of any encoding.
+    head = re.sub(rb"[\0\x80-\xff]", b"", file.content[:HEAD_BYTES]).decode()
+    for name, start in (("ofx", ofx.START), ("qif", qif.START)):
+        if start.search(head):
+            return name
+    if head.lstrip().startswith("<") and "BkToCstmr" in head:
+        return "camt"
+    if swift.START.search(head):
+        return "mt940"
+    return {"text": "table", "xml": "other xml"}.get(kind)
 
 
-def _read(row: Row, cell: str, how: Callable[..., T], *args: object) -> T:
-    try:
-        return how(*args)
-    except notation.Unclear as unclear:
-        _refuse(row, tr(str(unclear), cell=cell[:40]))
-
-
-def _is_transaction(table: Table, row: Row) -> bool:
-    """False only for a row that is plainly something else. What may be a transaction must be read."""
-    dates, texts, filled = table.cells(row, "date"), table.cells(row, *TEXTS), list(filter(None, row.cells))
-    dated, priced = any(map(notation.days, dates)), any(re.search(r"\d", c) for c in table.cells(row, *MONEY))
-    # A payer chooses the text, so a label counts only where the row has no other. Total is a shop, too.
-    if any(BALANCE.fullmatch(key(cell)) for cell in filled) and (
-        not dated or all(BALANCE.fullmatch(key(cell)) for cell in texts)
-    ):
-        return False
-    if table.cells(row, "part") and not priced:  # the batch's own row has the sum
-        return False
-    if dated:
-        return len(filled) > len(dates)
-    if priced:
-        labels = [cell for cell in filled if not notation.written(cell, "")]
-        return bool(labels) and not TOTAL.fullmatch(key(labels[0]))
-    # Its cells may have slipped into other columns, or into one.
-    return bool(re.match(r"\W*\d{1,4}[-./]\d\d?[-./]\d.*\d[.,]\d\d\b(?![-./])", " ".join(filled)[:2000]))
-
-
-def _booked(table: Table) -> Iterator[Row]:
-    """The transactions. A line right below one that has only a note goes on with that note."""
-    last, line, notes = None, 0, set(table.roles["note"]) - {0}  # footers are in the first column
-    for index, row in enumerate(table.rows):
-        pending = any(PENDING.fullmatch(key(cell)) for cell in table.cells(row, "status", "date"))
-        # A hold that has moved the balance counts, since its release is a row of its own.
-        if pending and not _balanced(table, table.rows[max(index - 1, 0) : index + 2]):
-            continue
-        filled = {n for n, cell in enumerate(row.cells) if cell}
-        if last and row.line == line + 1 and filled <= notes and max(filled) < len(last.cells):
-            for n in filled:
-                last.cells[n] = shortened(f"{last.cells[n]} {row.cells[n]}".strip(), MAX_FIELD_CHARS)
-        elif last := row if _is_transaction(table, row) else None:
-            yield row
-        line = row.line
-
-
-def _marks(table: Table, rows: list[Row]) -> list[int]:
-    """Each row's direction, from a column such as S/H. It often has no heading."""
-    for n in table.roles["sign"]:
-        for row, cell in zip(rows, column(rows, n), strict=True):
-            if cell and not notation.direction(cell):
-                _refuse(row, tr('"{cell}" says neither debit nor credit; correct it', cell=cell[:40]))
-        return [notation.direction(cell) for cell in column(rows, n)]
-    taken = {n for role in (*MONEY, *TEXTS, "status", "balance") for n in table.roles[role]}
-    taken |= {n for n, heading in enumerate(table.headings) if CARD.search(heading)}  # Card type: Credit
-    for n in range(max(len(row.cells) for row in rows)):
-        cells = set(column(rows, n)) - {""}
-        # A dash is also how some banks write an empty cell.
-        if n not in taken and cells - {"-"} and all(map(notation.direction, cells)):
-            return [notation.direction(cell) for cell in column(rows, n)]
-    return [0] * len(rows)
-
-
-def _signed(
-    table: Table, rows: list[Row], amounts: list[Decimal], marks: list[int], positive: str | None
-) -> list[Decimal]:
-    """The amounts of a single column, with money out negative."""
-    if positive and not any(marks):
-        return [-amount for amount in amounts] if positive == "out" else amounts
-    if len(kinds := set(marks) - {0}) == 1:  # only the exceptions are marked, such as CR on a card
-        marks = [mark or -min(kinds) for mark in marks]
-    negative = [row for row, amount in zip(rows, amounts, strict=True) if amount < 0]
-    if kinds and not negative:
-        for row, amount, mark in zip(rows, amounts, marks, strict=True):
-            if amount and not mark:
-                _refuse(row, tr("it says neither debit nor credit; correct it"))
-        return [amount * mark for amount, mark in zip(amounts, marks, strict=True)]
-    if kinds:
-        inverted = len(set(marks)) > 1 and all(
-            amount * mark <= 0 for amount, mark in zip(amounts, marks, strict=True)
-        )
-        return [-amount for amount in amounts] if inverted else amounts
-    if any(amounts) and (2 * len(negative) <= len(rows) or all(map(_pays_card, negative))):
-        _check_signs(table, rows, negative)
-    return amounts
-
-
-def _pays_card(row: Row) -> bool:
-    return bool(CARD_PAYMENT.search(" ".join(row.cells)))
-
-
-def _check_signs(table: Table, rows: list[Row], negative: list[Row]) -> None:
-    """Positive amounts are money in, unless they are a card's charges. Refuses if that is open."""
-    if any("+" in cell for row in rows for cell in table.cells(row, "amount")):
-        return
-    fix = tr("tell me whether positive amounts are money in or out")
-    card = Refusal(
-        tr("it looks like a card's statement, where positive amounts may be charges; {fix}", fix=fix)
+def _entries(file: File, order: str | None, home: str, positive: str | None) -> Reading:
+    match _format(file):
+        case "camt" | "other xml":
+            return camt.entries(file.content, home)
+        case "mt940":
+            return swift.entries(decoded(file.content, charset_of(file)), home)
+        case "ofx":
+            text = decoded(file.content, ofx.charset(file.content) or charset_of(file))
+            return ofx.entries(text, home, positive)
+        case "qif":
+            return qif.entries(decoded(file.content, charset_of(file)), order, home, positive)
+        case "table":
+            return tabular.entries(file, order, home, positive)
+    raise Refusal(
+        tr("it is not CSV, a workbook, CAMT, MT940, OFX or QIF; export it from the bank in one of these")
     )
-    if any(map(_pays_card, negative)):
-        raise card
-    if _balanced(table, rows) or (negative and any(map(_pays_card, rows))):
-        return
-    if not negative:
-        raise Refusal(tr("no amount has a sign, so they may all be money out; {fix}", fix=fix))
-    account = table.roles["payer"] or table.roles["balance"] or "iban" in " ".join(table.headings).lower()
-    if any(map(CARD.match, table.headings)) or (4 * len(negative) <= len(rows) and not account):
-        raise card
 
 
-def _balanced(table: Table, rows: list[Row]) -> bool:
-    """Whether the balance moves by just the amounts."""
-    pairs = product(table.roles["amount"], table.roles["balance"])
-    return any(layouts.follows(column(rows, amount), column(rows, balance)) for amount, balance in pairs)
+def _apart(reading: Iterable[T | str], room: int) -> tuple[list[T], list[str]]:
+    """Its entries, and its warnings."""
+    entries: list[T] = []
+    warnings: list[str] = []
+    for item in reading:
+        if isinstance(item, str):
+            warnings.append(item)
+        elif len(entries) < room:
+            entries.append(item)
+        else:
+            raise Refusal(tr(TOO_LONG, most=MAX_ROWS))
+    return entries, warnings
 
 
-def _amounts(
-    table: Table, rows: list[Row], home: str, positive: str | None
-) -> Iterator[tuple[Decimal, Decimal]]:
-    """Each row's amount, and the fee that was charged on top of it."""
-    parts = (notation.written(cell, home) for row in rows for cell in table.cells(row, *MONEY, "balance"))
-    point = notation.point_of(filter(None, parts))
-
-    def values(role: str) -> list[Decimal]:
-        cells = [(row, (_given(table, row, role) or ["0"])[0]) for row in rows]
-        return [_read(row, cell, notation.value, notation.written(cell, home), point) for row, cell in cells]
-
-    for row in rows:
-        if not _given(table, row, *MONEY):
-            _refuse(row, tr("it has no amount; correct or delete it"))
-    fees = values("fee") if table.roles["fee"] and not _balanced(table, rows) else [Decimal(0)] * len(rows)
-    if table.roles["amount"]:
-        amounts = values("amount")
-        cells = (_given(table, row, "amount")[0] for row in rows)
-        beside = [part.mark if (part := notation.written(cell, home)) else 0 for cell in cells]
-        marks = beside if any(beside) else _marks(table, rows)
-        return zip(_signed(table, rows, amounts, marks, positive), fees, strict=True)
-    outs, ins = values("out"), values("in")
-    if max(outs) > 0 and max(ins) <= 0:  # a card's payments may have a minus, as they lower the debt
-        ins = [-credit for credit in ins]
-    # Some banks put a minus on debits. Whichever sign is the rarer one marks a reversal.
-    way = 1 if sum(out < 0 for out in outs) > sum(out > 0 for out in outs) else -1
-    return ((credit + way * out, fee) for credit, out, fee in zip(ins, outs, fees, strict=True))
-
-
-def _given(table: Table, row: Row, *roles: str) -> list[str]:
-    return [cell for cell in table.cells(row, *roles) if cell.strip("-–— ")]
-
-
-def _currency(table: Table, row: Row, home: str, usual: str) -> str:
-    n = next(n for role in MONEY for n in table.roles[role] if any(column([row], n)))
-    named = [table.headings[n], *table.cells(row, *MONEY)]
-    if found := next(filter(None, (currencies.within(text, home) for text in reversed(named))), None):
-        return found
-    for m in sorted(table.roles["currency"], key=lambda m: abs(m - n - 0.1)):
-        [cell] = column([row], m)
-        if found := currencies.code(cell, home):
-            return found
-        if cell.isalpha():
-            _refuse(row, tr('"{cell}" is not a currency; write its three-letter code', cell=cell[:40]))
-    return usual
-
-
-def _titled(table: Table, home: str) -> str:
-    """The currency that the title rows give, alone in a cell or with a balance."""
-    cells = [cell for row in table.titles for cell in row.cells]
-    codes = {part.currency for cell in cells if (part := notation.written(cell, home)) and part.currency}
-    codes |= {cell for cell in cells if cell in currencies.DECIMALS}
-    return codes.pop() if len(codes) == 1 else home
-
-
-def _transactions(table: Table, order: str | None, home: str, positive: str | None) -> Iterator[camt.Booking]:
-    rows = list(_booked(table))
-    if not rows:
-        return
-    for row in rows:
-        if any(cell and not notation.direction(cell) for cell in row.cells[len(table.headings) :]):
-            _refuse(
-                row, tr("it has more cells than the header; put quotation marks around those with commas")
+def _archive(archive: File, order: str | None, home: str, positive: str | None) -> Reading:
+    members = [(file, _format(file)) for file in archives.members(archive)]
+    best = next((name for name in FORMATS if any(found == name for _, found in members)), None)
+    if not best:
+        raise Refusal(tr("the archive holds no statement in CSV, a workbook, CAMT, MT940, OFX or QIF"))
+    files = [file for file, found in members if found == best]
+    if len(files) > 1 and best in ("table", "qif"):  # nothing tells an overlap from a second account
+        raise Refusal(tr("the archive holds several tables; send them one at a time"))
+    if others := [file.name for file, found in members if found != best]:
+        yield tr("these files in it are left out: {names}", names=shortened(", ".join(others), 300))
+    read: list[list[camt.Posting | Booking]] = []
+    room = 3 * MAX_ROWS  # each entry may be in a report, a notice and a statement
+    for file in files:
+        name = shortened(file.name, 100)
+        try:
+            reading = (
+                camt.read(file.content, home) if best == "camt" else _entries(file, order, home, positive)
             )
-        if not table.cells(row, "date"):
-            _refuse(row, tr("it has no date; correct or delete it"))
-    order = order or notation.order_of(cell for row in rows for cell in table.cells(row, "date"))
-    usual = _titled(table, home)
-    for row, (amount, fee) in zip(rows, _amounts(table, rows, home, positive), strict=True):
-        date = table.cells(row, "date")[0]
-        # Where there is a column for each side, the other one is the owner.
-        sides = ("payer",) if amount > 0 and table.roles["payer"] else ("payee",)
-        names = table.cells(
-            row, *(sides if table.roles["payee"] and table.roles["payer"] else ("party", *sides))
-        )
-        payee, *notes = dict.fromkeys(names[:1] + table.cells(row, "note")) or [""]
-        day = _read(row, date, notation.day, date, order)
-        currency = _currency(table, row, home, usual)
-        yield camt.Booking(day, amount, currency, payee, " ".join(notes))
-        if fee:
-            yield camt.Booking(day, -abs(fee), currency, payee, "Fee")
+            entries, warnings = _apart(reading, room)
+        except Refusal as refusal:
+            raise Refusal(f"{name}: {refusal}") from None
+        read.append(entries)
+        room -= len(entries)
+        yield from (f"{name}: {warning}" for warning in warnings)
+    if best == "camt":
+        rows, warnings = _apart(overlaps.camt_once(cast(list[list[camt.Posting]], read)), MAX_ROWS)
+        yield from warnings
+    else:
+        rows = list(overlaps.once(cast(list[list[Booking]], read), lambda row: row))
+    yield from sorted(rows, key=lambda row: row.date)
+
+
+def _row(entry: Booking) -> dict[str, str]:
+    texts = {"payee": entry.payee, "note": entry.note, "reference": entry.reference}
+    row = {
+        "date": entry.date.isoformat(),
+        "amount": currencies.written(entry.amount, entry.currency),
+        "currency": entry.currency,
+        **{name: shortened(" ".join(text.split()), MAX_FIELD_CHARS) for name, text in texts.items()},
+        "iban": entry.iban,
+    }
+    if entry.structured and not row["note"]:
+        # The note is part of a booked row's identity, and an earlier release booked this one without.
+        row |= {"note": row["reference"], "booked_note": ""}
+    return row
 
 
 def read(file: File, order: str | None, home: str, positive: str | None = None) -> list[dict[str, str]]:
-    """`order` and `positive` are what the owner said of dates and signs. `home` is their currency."""
-    match readable_kind(file):
-        case "xml":
-            entries = list(islice(camt.entries(file.content, home), MAX_ROWS + 1))
-        case "text" | "xlsx":
-            rows = list(islice(tables.rows(file), MAX_ROWS + MAX_OTHER_ROWS + 1))
-            if len(rows) > MAX_ROWS + MAX_OTHER_ROWS:
-                raise Refusal(tr(TOO_LONG, most=MAX_ROWS))
-            entries = [
-                entry for table in layouts.find(rows) for entry in _transactions(table, order, home, positive)
-            ]
-        case _:
-            raise Refusal(
-                tr("it is not CSV, xlsx or CAMT; export the statement from the bank in one of these")
-            )
-    if len(entries) > MAX_ROWS:
-        raise Refusal(tr(TOO_LONG, most=MAX_ROWS))
-    return [
-        {
-            "date": entry.date.isoformat(),
-            "amount": currencies.written(entry.amount, entry.currency),
-            "currency": entry.currency,
-            "payee": shortened(" ".join(entry.payee.split()), MAX_FIELD_CHARS),
-            "note": shortened(" ".join(entry.note.split()), MAX_FIELD_CHARS),
-        }
-        for entry in entries
-    ]
+    """The rows, and then each warning as {"warning": text}.
+
+    `order` and `positive` are what the owner said of dates and signs. `home` is their currency."""
+    how = _archive if readable_kind(file) == "zip" else _entries
+    entries, warnings = _apart(how(file, order, home, positive), MAX_ROWS)
+    if len(warnings) > MAX_WARNINGS:
+        more = len(warnings) - MAX_WARNINGS + 1
+        warnings[MAX_WARNINGS - 1 :] = [tr("and {count} more warnings", count=more)]
+    return [*map(_row, entries), *({"warning": warning} for warning in warnings)]
