@@ -30,6 +30,7 @@ from pratique.core.tools import TOOLS
 from pratique.orchestrator import clock, intake, planner
 from pratique.orchestrator.dependencies import Dependencies
 from pratique.orchestrator.requests import Requests
+from pratique.orchestrator.rules import managing
 from pratique.orchestrator.rules.starting import start_due
 from pratique.workers.documents import formats
 
@@ -179,6 +180,8 @@ class Assistant:
                 self.deps.triggers.on_webhook(message)
             case _, m.Undo():
                 self.deps.undo.on_tap(message)
+            case _, m.RuleTap():
+                managing.on_tap(self.deps, message)
             case _, m.Verdict():
                 self.requests.runs.on_verdict(message)
             case _, m.Read() | m.Perform():
@@ -224,8 +227,8 @@ class Assistant:
         self.write(*plans, **more)
         return self.settle()
 
-    def command(self, name):
-        self.requests.on_command(m.Command(owner=self.owner, name=name))
+    def command(self, name, **more):
+        self.requests.on_command(m.Command(owner=self.owner, name=name, **more))
         return self.settle()
 
     def tap(self, button):

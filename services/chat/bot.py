@@ -14,7 +14,7 @@ from ..core.labels import PUBLIC
 from ..core.language import speaking, tr
 from ..core.messages import Command, Progress, Reply, Request
 from ..core.runtime.process import Context
-from . import intake, menu, pastes
+from . import intake, menu, pastes, rule_buttons
 from .owner_queues import OwnerQueues
 from .progress import Indicator
 from .replies import Replies
@@ -78,7 +78,8 @@ class ChatBot:
         with self._store.transaction():
             for update in updates:
                 if update.callback_query:
-                    self.replies.buttons.tap(update.callback_query)
+                    if not rule_buttons.tap(self._context, self._telegram, update.callback_query):
+                        self.replies.buttons.tap(update.callback_query)
                     self._telegram.mark([update])
                 message = update.message
                 if message is None or _is_notice(message):  # None: an edit or a tap
@@ -147,8 +148,9 @@ class ChatBot:
             raise Refusal(menu.help_text(self._context.boot.settings))
         if name not in menu.COMMANDS:
             raise Refusal(tr("That is not a command of this bot. /help lists them."))
+        words = intake.after_command(message) if name in ("forget", "stop") else ""
         return Command.model_validate(
-            {"owner": message.chat.id, "topic": intake.topic(message), "name": name}
+            {"owner": message.chat.id, "topic": intake.topic(message), "name": name, "words": words}
         )
 
 

@@ -6,8 +6,10 @@ from ..core.settings import Settings
 COMMANDS = {
     "todos": tr_later("List my todos"),
     "reminders": tr_later("List my reminders and routines"),
+    "rules": tr_later("Pause or remove my rules and routines"),
     "memory": tr_later("List what you remember"),
     "new": tr_later("Start a new conversation"),
+    "forget": tr_later("Delete what was said"),
     "stop": tr_later("Cancel what is running"),
     "why": tr_later("Explain the last run"),
     "help": tr_later("Show what you can do"),
@@ -26,6 +28,7 @@ ABILITIES = [
     ("", tr_later("Expenses and budgets: I spent 12.50 on lunch. How is my food budget?")),
     ("", tr_later("Reminders: Remind me in 2 hours to call Ann")),
     ("", tr_later("Routines: Send me a morning briefing at 7 on weekdays")),
+    ("mail", tr_later("Rules: Tell me when Ann writes. No alerts between 22:00 and 7:00")),
     ("", tr_later("Memory and contacts: Remember that my accountant is Ann, at ann@example.com")),
     ("voice", tr_later("Voice: say any of this in a voice note")),
     ("speech", tr_later("Voice replies: Read my todos aloud")),

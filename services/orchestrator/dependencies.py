@@ -7,21 +7,24 @@ from hashlib import sha256
 from typing import Any
 
 from ..core.config.boot import Boot
-from ..core.labels import PUBLIC, Label, join
+from ..core.labels import OUTSIDE, PUBLIC, Label, join
 from ..core.language import current, speaking, tr
 from ..core.llm.stopping import Stopper
 from ..core.messages import Addressed, Answer, Call, Cancel, Reply
 from ..core.runtime import metrics
 from ..core.storage.languages import LastLanguages
 from ..core.storage.store import Store
-from ..core.tools import Say
+from ..core.tools import MemoryForget, Say
 from ..core.tools.registry import TOOLS
 from ..moved import keep_old_names
 from . import records
 from .known import Known
 from .pauses import Pauses
 from .progress import ProgressReporter, Send, Spawn
+from .recall import forgetting
+from .recall.keeping import Keeper
 from .records.collection import MIGRATIONS, Collection, RecordContext
+from .rules.holding import Hold, Holding
 from .rules.pages import Pages
 from .rules.trials import Trials
 from .rules.triggers import Triggers
@@ -32,6 +35,7 @@ from .stores.firings import Firings
 from .stores.history import History
 from .stores.journal import Journal, Run, Step
 from .stores.model_uses import ModelUses
+from .stores.rule_log import RuleLog
 from .stores.told import Told
 from .stores.written import WrittenLabels
 from .undo import Receipts
@@ -48,6 +52,7 @@ class Dependencies:
         self.journal, self.conversations, self.files = Journal(store), Conversations(store), Files(store)
         self.choices, self.written, self.told = Choices(store), WrittenLabels(store), Told(store)
         self.history = History(store, self.journal, self.conversations)
+        self.keeper = Keeper(store, boot.settings)
         self.model_uses = ModelUses(store, self.journal, boot.settings, send)
         self.languages = LastLanguages(store, boot.settings.telegram.owners)
         self.progress = ProgressReporter(self.journal, send, spawn)
@@ -57,6 +62,7 @@ class Dependencies:
         self.tools = boot.settings.tools
         self.known, self.undo = Known(self), Receipts(self)
         self.firings, self.triggers, self.trials = Firings(store), Triggers(self), Trials(self)
+        self.holding, self.rule_log = Holding(self), RuleLog(store, self.journal, boot.settings.timezone)
         self.pages = Pages(self)
 
     def collection(self, owner: int, name: str) -> Collection:
@@ -66,7 +72,7 @@ class Dependencies:
         def notify(text: str, label: Label) -> None:
             if not self.journal.step(run, key := sha256(text.encode(errors="replace")).hexdigest()):
                 self.journal.record(run, Step(key=key, tool=NOTICE))  # once in a run is enough
-                self.tell(run, text, label)
+                self.tell(run, text, label, kept=False)
 
         return RecordContext(self.store, self.settings, run, label, notify)
 
@@ -74,16 +80,36 @@ class Dependencies:
         """Carry out a call on the owner's records."""
         if TOOLS[call.tool].store == "reminder":
             self.rescheduled.set()
+        if call.tool == MemoryForget.id:
+            forgetting.recalled(self, run, call)
         return records.carry_out(self.record_context(run, call.label()), call)
 
     def tell(
-        self, to: Run | Addressed, text: str, label: Label = PUBLIC, *, in_digest: bool = False, **more: Any
+        self,
+        to: Run | Addressed,
+        text: str,
+        label: Label = PUBLIC,
+        *,
+        in_digest: bool = False,
+        hold: Hold = "as set",
+        kept: bool = True,
+        seen: Label = OUTSIDE,
+        **more: Any,
     ) -> None:
-        """`in_digest`: it can wait for the daily digest. `more` are further fields of the Reply."""
+        """`in_digest`: it can wait for the daily digest. `more` are further fields of the Reply, or the
+        `choices` of a run's list, which can be picked from once it is sent. `kept`: `recall` may find it.
+        `seen` is the label of all that the run has read."""
         text = text.encode(errors="replace").decode()
         if isinstance(to, Run) and to.on_trial:
             self.trials.would_say(to, text, label)
             return
+        if self.holding.takes(to, text, label, in_digest=in_digest, hold=hold, **more):
+            return
+        if isinstance(to, Run) and kept:
+            self.keeper.told(to, text, label, seen)
+        more.setdefault("silent", self.holding.silences(to))
+        if isinstance(to, Run) and "choices" in more:
+            more["list_id"] = self.choices.save(to.owner, more.pop("choices"), to.routine, to.topic)
         if isinstance(to, Run) and to.routine:
             self.history.routine_wrote(to, text, label | to.base, showed=bool(more.get("list_id")))
             text, label = f"{to.heading}\n{text}".encode(errors="replace").decode(), label | to.base
@@ -92,7 +118,7 @@ class Dependencies:
             if to.state == "ended":  # of an act that was on its way at the end
                 self.history.note(to, None)
         if not more.get("list_id"):
-            self.choices.note_message(to.owner, text, label)
+            self.choices.note_message(to.owner, text, label, to.topic)
         with speaking(current() or self.languages.of(to.owner)):
             self.send("chat", Reply(owner=to.owner, topic=to.topic, text=text, label=label, **more), to.owner)
 
@@ -104,8 +130,7 @@ class Dependencies:
             return False
         if shown["cut"]:
             text += "\n\n" + tr("A long line is cut off at the “…”. Ask me for all of it.")
-        list_id = "" if run.on_trial else self.choices.save(run.owner, shown["choices"], run.routine)
-        self.tell(run, text, call.label(), list_id=list_id)
+        self.tell(run, text, call.label(), seen=call.seen, choices=shown["choices"])
         return True
 
     def _tell_skipped(self, run: Run) -> None:
@@ -131,6 +156,7 @@ class Dependencies:
         self.known.tell_left_out(run)
         self.undo.receipt(run)
         self.history.note(run, outcome)
+        self.rule_log.ended(run, outcome)
         if not run.routine:
             metrics.REQUEST_SECONDS.observe(time.time() - run.now.timestamp())
         if run.state == "parsing" or self.journal.jobs_in_flight(run):
@@ -141,6 +167,7 @@ class Dependencies:
             self.triggers.ended(run)
         self.stopper.stop(run.id)
         self.pauses.drop(run)
+        forgetting.ended(self, run)
         self.journal.end(run)
         self.model_uses.audit(run.id)
         self.files.release(run)

@@ -159,7 +159,8 @@ class Replay(RunHost):
         run = self._run
         if not run.has_terms:
             return None
-        return ByRule(id=run.routine, digest=tools.code_digest(run.turn.code), proven=self._cause.proven)
+        digest, quiet = tools.code_digest(run.turn.code), self._deps.holding.silences(run)
+        return ByRule(id=run.routine, digest=digest, proven=self._cause.proven, quiet=quiet)
 
     def _act(self, m: Machine, step: Step, call: Call) -> Act:
         deps, run = self._deps, self._run
@@ -249,7 +250,7 @@ class Replay(RunHost):
         elif tool is tools.Say:
             files = deps.files.get(run.owner, call.files)
             if files or ANSWER in call.details or not has_told(self.machine, args["text"]):
-                deps.tell(run, args["text"], call.label(), files=files, markup=True)
+                deps.tell(run, args["text"], call.label(), seen=call.seen, files=files, markup=True)
             step.answer = NOTHING
         elif tool is tools.Show:
             if not deps.show(run, call):

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from ..core.errors import Refusal
-from ..core.labels import Label, join, listing, who
-from ..core.language import speaking, tr
+from ..core.labels import PUBLIC, Label, join, listing, who
+from ..core.language import speaking, tr, tr_n
 from ..core.llm.metering import metering
 from ..core.llm.models import Model, billed_to
 from ..core.llm.recording import recording
@@ -22,8 +22,10 @@ from . import intake, planner, reports, throwaway
 from .dependencies import Dependencies
 from .intake import ATTACHMENTS
 from .plan.program import prepare
+from .recall import forgetting
 from .records import listings, memory, todos
 from .records.collection import forget_influence
+from .rules import managing
 from .runs import BROKEN, Runs
 from .stores.conversations import Conversation, Turn
 from .stores.journal import Run
@@ -96,6 +98,7 @@ class Requests:
         if self._deps.pages.on_output(output):
             return
         self._deps.model_uses.job_done(output)
+        self._deps.rule_log.spent(output.run, output.usd)
         run = self._journal.run(output.run)
         if output.step != ATTACHMENTS:
             self.runs.on_output(output)
@@ -113,25 +116,43 @@ class Requests:
             self._obey(command)
 
     def _obey(self, command: Command) -> None:
-        owner = command.owner
+        owner, topic = command.owner, command.topic
         if command.name == "new":
-            self._conversations.begin(owner)
-            self._deps.choices.forget(owner)
-            self._deps.history.forget(owner)
-            forget_influence(self._deps.store, owner)
+            self._conversations.begin(owner, topic)
+            self._deps.choices.forget(owner, topic)
+            self._deps.history.forget(owner, topic)
+            forget_influence(self._deps.store, owner, self._deps.history.reaches_back_to(owner))
             self._deps.tell(command, tr("This is a new conversation."))
         elif command.name == "stop":
-            for run in (active := self._journal.active(owner)):
-                self.runs.stop(run, tr("Stopped."))
-            if not active:
-                self._deps.tell(command, tr("Nothing is running."))
+            self._stop(command)
+        elif command.name == "forget":
+            self._deps.tell(command, *forgetting.command(self._deps, owner, command.words))
+        elif command.name == "rules":
+            managing.show(self._deps, command)
         elif command.name != "why":
             collection = partial(self._deps.collection, owner)
             self._deps.tell(command, *listings.listing(command.name, collection, self._settings.timezone))
-        elif last := self._journal.last_planned(owner):
+        elif last := self._journal.last_planned(owner, topic):
             self._deps.tell(command, *self._why(last))
+        elif self._journal.active(owner) or self._journal.ended(owner):
+            self._deps.tell(command, tr("I have no recent plan here to explain."))
         else:
             self._deps.tell(command, tr("I have run no plan yet."))
+
+    def _stop(self, command: Command) -> None:
+        active, everywhere = self._journal.active(command.owner), forgetting.means_all(command.words)
+        for run in (here := [run for run in active if everywhere or run.topic == command.topic]):
+            self.runs.stop(run, tr("Stopped."))
+        if n := len(active) - len(here):
+            text = tr_n(
+                "{n} request in another topic goes on. To stop it too, send: /stop all",
+                "{n} requests in other topics go on. To stop them too, send: /stop all",
+                n,
+            )
+            self._deps.tell(command, text)
+        elif not active:
+            self._deps.tell(command, tr("Nothing is running."))
+        self._plan_next(command.owner)
 
     def _why(self, run: Run) -> tuple[str, Label]:
         steps, told = self._journal.steps(run), self._deps.told.label(run.id)
@@ -151,6 +172,7 @@ class Requests:
         turn = Turn(words=run.turn.words, language=run.turn.language, looked=looked.text)
         again = Run(owner=run.owner, topic=run.topic, turn=turn, now=run.now, base=looked.label)
         again.looks, again.list_in_view = run.looks + 1, run.list_in_view
+        again.first = run.request
         self._journal.save(again)
         self._deps.progress.watch(again)
         self._plan_next(run.owner)
@@ -195,12 +217,12 @@ class Requests:
 
     def _conversation(self, run: Run) -> Conversation:
         """Under an earlier config, a `look` may have put private data into its turns."""
-        conversation = self._conversations.current(run.owner)
+        conversation = self._conversations.current(run.owner, run.topic)
         if not hidden_from_planner(conversation.base, self._settings):
             return conversation
         with self._deps.store.transaction():
             self._deps.tell(run, tr(models.FORGOTTEN))
-            return self._conversations.begin(run.owner)
+            return self._conversations.begin(run.owner, run.topic)
 
     async def _plan_and_begin(self, run: Run) -> None:
         conversation = self._conversation(run)
@@ -238,11 +260,13 @@ class Requests:
     def _begin(self, run: Run, conversation: Conversation, answer: planner.Code | str | Refusal) -> None:
         self._conversations.keep(conversation.id, run.n, run.variables)
         run.turn.run, run.turn.outcome = run.id, "waiting"
+        self._deps.keeper.heard(run)
         if not isinstance(answer, planner.Code):
             run.turn.answer = str(answer)
             self._conversations.add(conversation, run.turn)
             link = self._deps.history.waiting_link(conversation)
-            self._deps.tell(run, reports.with_link(str(answer), link), run.base, markup=True)
+            text, kept = reports.with_link(str(answer), link), not isinstance(answer, Refusal)
+            self._deps.tell(run, text, run.base, kept=kept, seen=PUBLIC, markup=True)
             self._deps.end(run, "failed" if isinstance(answer, Refusal) else "finished")
             return
         plan = prepare(answer.text, run.vocabulary)
@@ -276,6 +300,7 @@ class Requests:
         with speaking(asking.turn.language), metering(triggered=bool(asking.firing)) as meter:
             answer = await self._ask(task.prompt, asking, label, task.if_hidden, task.instructions)
         with self._contained(asking):
+            self._deps.rule_log.spent(asking.id, meter.usd)
             if (run := self._journal.run(asking.id)) and (step := self._journal.step(run, key)):
                 error, step.usd = str(answer) if isinstance(answer, Refusal) else None, meter.usd
                 value = None if isinstance(answer, Refusal) else task.value(answer)

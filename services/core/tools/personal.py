@@ -41,6 +41,8 @@ class Todo(Record):
 
 class Memory(Record):
     text: str
+    day: dt.date | None = None
+    who: Literal["owner", "assistant", ""] = ""  # said it; empty for a fact
     ref: dict[str, str]
 
 
@@ -111,6 +113,15 @@ class MemorySearch(Tool, name="memory.search", kind=Kind.READ):
     own: bool = False
 
 
+class Recall(Tool, name="recall", kind=Kind.READ):
+    """Facts, then messages of earlier conversations, best first."""
+
+    returns = list[Memory]
+    in_follow = False
+    query: Line
+    own: bool = False
+
+
 class MemoryForget(Tool, name="memory.forget", kind=Kind.COMMIT):
     store = "memory"
     entry: Annotated[list[MemoryRef], Field(max_length=1000)]
@@ -147,10 +158,13 @@ class ContactForget(Tool, name="contact.forget", kind=Kind.COMMIT):
 
 
 class ProfileSet(Tool, name="profile.set", kind=Kind.KEEP):
-    """What you will see with every request. "" clears it. A signature keeps its line breaks."""
+    """What you will see with every request. "" clears it. A signature keeps its line breaks.
+    For rules' alerts: quiet_hours "22:00-07:00", digest_time "18:00"."""
 
     in_follow = in_routine = False
-    field: Literal["name", "language", "tone", "place", "work", "signature", "booking_link"]
+    field: Literal[
+        "name", "language", "tone", "place", "work", "signature", "booking_link", "quiet_hours", "digest_time"
+    ]
     value: Text
 
 

@@ -6,8 +6,11 @@ from ...core import tools
 from ...core.errors import Refusal
 from ...core.language import tr
 from ...core.messages import NOTHING, Answer
+from ..recall import words
+from ..recall.archive import Archive
+from ..rules import hours
 from . import own
-from .collection import Collection, RecordContext
+from .collection import Collection, RecordContext, StoredRecord
 
 KEPT_WHOLE = ("signature", "booking_link")  # these go into mails just as they are
 
@@ -31,6 +34,8 @@ def profile(collection: Collection) -> dict[str, str]:
 
 
 def _set_profile(context: RecordContext, field: str, given: str) -> None:
+    if field in hours.FIELDS:
+        given = hours.normal(field, given)
     value = "\n".join(map(_printable, given.splitlines())).strip() if field in KEPT_WHOLE else _plain(given)
     if len(value) > (most := tools.MAX_CHARS_OF_FIELD.get(field, tools.MAX_PROFILE_CHARS)):
         raise Refusal(
@@ -48,14 +53,22 @@ def _set_profile(context: RecordContext, field: str, given: str) -> None:
 
 def _search(context: RecordContext, collection: Collection, tool: tools.MemorySearch) -> Answer:
     """It gives every match: with a limit, a tainted entry could push out a clean one."""
-    words, entries = tool.query.casefold().split(), collection.between()[::-1]
-    score = {entry.id: sum(word in entry.key for word in words) for entry in entries}
+    fits, entries = words.scorer(tool.query), collection.between()[::-1]
+    score = {entry.id: fits(entry.key) if tool.query else 1 for entry in entries}
     if tool.own:
-        entries = own.only(context, collection, entries, lambda entry: score[entry.id] or not words)
-    found = sorted((entry for entry in entries if score[entry.id] or not words), key=lambda e: -score[e.id])
+        entries = own.only(context, collection, entries, lambda entry: score[entry.id])
+    found = sorted((entry for entry in entries if score[entry.id]), key=lambda e: -score[e.id])
     return collection.answer(
         found, lambda entry: entry.record(entry.data["text"]), collection.label(entries, own=tool.own)
     )
+
+
+def _forget_requests(context: RecordContext, facts: list[StoredRecord]) -> None:
+    """Or `recall` would still find "Remember that …". Not for an outsider's fact, which needs no card."""
+    archive = Archive(context.store, context.run.owner)
+    for fact in facts:
+        if fact.label.trusted and "request" in fact.data:
+            archive.remove(archive.of_request(fact.data["request"]))
 
 
 def carry_out(context: RecordContext, tool: tools.Tool) -> Answer:
@@ -65,11 +78,12 @@ def carry_out(context: RecordContext, tool: tools.Tool) -> Answer:
             if collection.kept(context.label) not in (
                 twin.label for twin in collection.under(text.casefold())
             ):
-                collection.add(text.casefold(), {"text": text}, context.label)
+                collection.add(text.casefold(), {"text": text, "request": context.run.request}, context.label)
         case tools.MemorySearch():
             return _search(context, collection, tool)
         case tools.MemoryForget(entry=refs):
             collection.remove(found := collection.find(refs))
+            _forget_requests(context, found)
             if found:  # a search matches loosely, so the owner should see what went
                 text = "\n• ".join([tr("I forgot:"), *(entry.data["text"] for entry in found)])
                 context.notify(text, collection.label(found, own=True))
