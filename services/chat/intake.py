@@ -114,6 +114,11 @@ def _typed_and_quoted(message: Message) -> tuple[str, list[str]]:
     return typed.decode("utf-16-le", "replace"), [quote.decode("utf-16-le", "replace") for quote in quotes]
 
 
+def after_command(message: Message) -> str:
+    """What the owner typed there, without quotations."""
+    return " ".join(_typed_and_quoted(message)[0].split()[1:])
+
+
 def _link_targets(message: Message) -> list[str]:
     data, lines = (message.text or message.caption or "").encode("utf-16-le", "replace"), []
     for entity in (*message.entities, *message.caption_entities):

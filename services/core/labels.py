@@ -44,6 +44,7 @@ class SourceKind(StrEnum):
 
 
 CONTACTS, FREE_TIMES, MAILBOX = "your contacts", "your free times", "your mailbox"
+CONVERSATIONS = "your conversations"
 MAIL_SEARCH = "a mail search"  # of the whole mailbox, in words that an outsider chose
 
 
@@ -75,6 +76,7 @@ SOURCES = (
     tr_later("your expenses"),
     tr_later("your invoices"),
     tr_later("your memory"),
+    tr_later("your conversations"),
     tr_later("your mailbox"),
     tr_later("your calendar"),
     tr_later("your free times"),

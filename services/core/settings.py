@@ -84,6 +84,10 @@ class Compute(Section):
     memory_mb: Annotated[int, Field(ge=1, le=1000)] = 10
 
 
+class Recall(Section):
+    days: Annotated[int, Field(ge=0, le=36_500)] = 365  # for which conversations are kept
+
+
 class Flower(Section):
     port: Annotated[int, Field(ge=0, le=65535)] = 0  # 0: any free port
 
@@ -126,6 +130,7 @@ class Settings(Section):
     healer: Healer | None = None
     policy: Policy = Policy()
     compute: Compute = Compute()
+    recall: Recall = Recall()
     flower: Flower = Flower()
     voice: Voice | None = None
     webhooks: Webhooks | None = None

@@ -27,8 +27,8 @@ def _comment(request: Request, run: Run, active: list[Run]) -> Run | None:
     start again when it comes."""
     if request.words or any(attached.origin == VOICE for attached in request.attachments):
         return None
-    last = next((other for other in reversed(active) if not other.routine), None)
-    if not last or last.state == "running" or last.looks or last.topic != run.topic:
+    last = next((other for other in reversed(active) if not other.routine and other.topic == run.topic), None)
+    if not last or last.state == "running" or last.looks:
         return None
     fits = len(last.enclosed) + len(run.enclosed) <= MAX_ATTACHMENTS
     return last if fits and (run.now - last.now).total_seconds() < COMMENT_S else None
@@ -37,7 +37,9 @@ def _comment(request: Request, run: Run, active: list[Run]) -> Run | None:
 def receive(deps: Dependencies, request: Request, active: list[Run]) -> Run:
     turn = Turn(words=request.words, language=request.language or deps.languages.of(request.owner))
     run = Run(owner=request.owner, topic=request.topic, turn=turn, now=datetime.now(deps.settings.timezone))
-    run.list_in_view = deps.choices.latest(run.owner) if request.list_id is None else request.list_id
+    run.list_in_view = (
+        deps.choices.latest(run.owner, run.topic) if request.list_id is None else request.list_id
+    )
     run.enclosed = [
         RunAttachment(origin=a.origin, id=deps.files.put(run, a.file, a.label), label=a.label)
         for a in request.attachments

@@ -65,6 +65,8 @@ class Requests:
             self.runs.fail(run, tr(BROKEN))
         elif following and (act := following[0].act):
             self._start_follow(run, following[0].key, act)
+        if run.state == "running":
+            self._deps.progress.watch(run)
 
     def on_request(self, request: Request) -> None:
         self._deps.languages.note(request.owner, request.language)

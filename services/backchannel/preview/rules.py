@@ -16,6 +16,7 @@ READS = {
     "calendar": tr_later("your calendar"),
     "todo": tr_later("your todos"),
     "memory": tr_later("your memory"),
+    "recall": tr_later("your memory and all that was said in your chat"),
     "contact": tr_later("your contacts"),
     "reminder": tr_later("your reminders"),
     "expense": tr_later("your expenses"),
@@ -25,7 +26,7 @@ READS = {
     "vault": tr_later("your vault"),
     "web": tr_later("the web"),
     **dict.fromkeys(["extract", "delegate", "compute", "confirm", "skill", "chart"], ""),
-    **dict.fromkeys(["read_events", "read_invoice", "read_statement"], ""),
+    **dict.fromkeys(["read_events", "read_invoice", "read_statement", "payment_code", "document"], ""),
 }
 NO_GRANT = {
     "vault": tr_later(

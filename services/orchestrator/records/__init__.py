@@ -7,19 +7,23 @@ from ...core.labels import OUTSIDE, Principals
 from ...core.messages import Answer, Call
 from ...core.tools.registry import TOOLS
 from ...moved import keep_old_names
+from ..books import accounts
+from ..recall import archive
 from ..stores.undoable import Undoable, UndoLog
-from . import contacts, expenses, memory, reminders, rules, todos
+from . import contacts, expenses, memory, recall, reminders, rules, todos
 from .collection import CHANGES, Change, RecordContext
 
 HANDLERS = {
     "todo": todos.carry_out,
     "memory": memory.carry_out,
+    "recall": recall.carry_out,
     "profile": memory.carry_out,
     "contact": contacts.carry_out,
     "reminder": reminders.carry_out,
     "routine": reminders.carry_out,
     "expense": expenses.carry_out,
     "budget": expenses.carry_out,
+    "payment": accounts.approved,
 }
 
 
@@ -42,6 +46,8 @@ def carry_out(context: RecordContext, call: Call) -> Answer:
 def _handle(context: RecordContext, call: Call, tool: tools.Tool) -> Answer:
     if isinstance(tool, tools.TodoUndo):  # a card from an earlier release has no details
         return todos.undo(context, call.details or todos.to_undo(context))
+    if isinstance(tool, tools.PaymentCheck):
+        return accounts.check(context, call)
     if isinstance(tool, tools.RoutineCreate):
         return reminders.add_routine(context, call, tool)
     if isinstance(tool, tools.SavedPlan):
@@ -73,6 +79,8 @@ def writers(context: RecordContext, tool: tools.Tool) -> Principals:
     refs = getattr(tool, "todo", None) or getattr(tool, "entry", None)
     if not refs or tool.service == "connectors":
         return tool.changed()
+    if any(ref.id.startswith(archive.ID_PREFIX) for ref in refs):  # a message is no outsider's to delete
+        return frozenset()
     entries = context.collection(tool.store).find(refs)
     found = {entry.label.writers for entry in entries}
     # An expense that the owner dictated stays theirs too, whoever has shaped a change to it since.

@@ -83,8 +83,9 @@ class Change:
 CHANGES = TypeAdapter(list[Change], config={"defer_build": True})
 
 
-def forget_influence(store: Store, owner: int) -> None:
-    store.run("DELETE FROM influenced WHERE owner = ?", owner)
+def forget_influence(store: Store, owner: int, before: float = float("inf")) -> None:
+    """A mark's time may be a minute behind."""
+    store.run("DELETE FROM influenced WHERE owner = ? AND at + 60 < ?", owner, before)
 
 
 def forget_marks(store: Store, receipt: str) -> None:

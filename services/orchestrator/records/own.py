@@ -11,7 +11,7 @@ from .collection import Collection, RecordContext, StoredRecord
 LOOKS = re.compile(r"\blook\s*\(")
 
 
-def _is_news(context: RecordContext, name: str, text: str) -> bool:
+def is_news(context: RecordContext, name: str, text: str) -> bool:
     """A routine would say the same on every run, so it says only what is new."""
     routines = context.collection("reminder")
     if not (routine := routines.get(context.run.routine)):
@@ -43,6 +43,6 @@ def only(
             "I left out {n} entries that someone else had a say in.",
             n,
         )
-        if _is_news(context, collection.name, text):
+        if is_news(context, collection.name, text):
             context.notify(text, context.label | collection.label(entries))
     return [entry for entry, label in pairs if label.trusted]

@@ -5,7 +5,7 @@ An outsider can have a say in all of that, so it is told only by choosing among 
 
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,16 +20,17 @@ from ...kernel.interpreter.machine import Machine
 from ...kernel.interpreter.values import PlanError, Value
 from ..plan import sites
 from ..plan.program import prepare
-from .conversations import IDLE_S, CallState, Conversation, Conversations, Outcome, Turn
+from .conversations import IDLE_S, MAIN_CHAT, CallState, Conversation, Conversations, Outcome, Turn
 from .journal import Journal, Run, Step
 
-MAX_ROUTINES = 3  # for each owner, those that wrote last
+MAX_ROUTINES = 3  # for each topic, those that wrote last
 ROUTINE_SAID = "routine_said"
 SENT_TO = "sent_to"
 CARD_LINK = re.compile(r"https://t\.me/[\w/?=-]{1,150}", re.ASCII)
 MIGRATIONS = [
     """CREATE TABLE routine_turns (owner INTEGER, routine TEXT, at REAL, data TEXT,
-                                   PRIMARY KEY (owner, routine))"""
+                                   PRIMARY KEY (owner, routine))""",
+    "ALTER TABLE routine_turns ADD COLUMN topic INTEGER DEFAULT 0",
 ]
 
 
@@ -107,7 +108,7 @@ class History:
 
     def turns(self, conversation: Conversation) -> list[Turn]:
         """For the planner, oldest first. Routines' turns are kept apart, so they displace nothing."""
-        routines = [kept.turn for kept in self._routines(conversation.owner)]
+        routines = [kept.turn for kept in self._routines(conversation.owner, conversation.topic)]
         turns = sorted([*conversation.turns, *routines], key=lambda turn: turn.at)
         for turn in turns:
             if turn.outcome == "waiting" and (run := self._journal.run(turn.run)):
@@ -158,12 +159,12 @@ class History:
             kept.label | label,
         )
         kept.said = [] if from_vault(kept.label) else [*kept.said, text]
-        row = (run.owner, run.routine, kept.turn.at, kept.model_dump_json())
-        self._store.run("REPLACE INTO routine_turns VALUES (?, ?, ?, ?)", *row)
+        row = (run.owner, run.routine, kept.turn.at, kept.model_dump_json(), run.topic or MAIN_CHAT)
+        self._store.run("REPLACE INTO routine_turns VALUES (?, ?, ?, ?, ?)", *row)
         self._store.run(
-            "DELETE FROM routine_turns WHERE rowid IN"
-            " (SELECT rowid FROM routine_turns WHERE owner = ? ORDER BY at DESC LIMIT -1 OFFSET ?)",
-            *(run.owner, MAX_ROUTINES),
+            "DELETE FROM routine_turns WHERE rowid IN (SELECT rowid FROM routine_turns"
+            " WHERE owner = ? AND topic = ? ORDER BY at DESC LIMIT -1 OFFSET ?)",
+            *(run.owner, run.topic or MAIN_CHAT, MAX_ROUTINES),
         )
 
     @staticmethod
@@ -183,7 +184,7 @@ class History:
 
     def values(self, run: Run, names: Collection[str]) -> dict[str, str]:
         """The variable that routines leave, if it is among these."""
-        routines = self._routines(run.owner) if ROUTINE_SAID in names else []
+        routines = self._routines(run.owner, run.topic) if ROUTINE_SAID in names else []
         if not (routines and routines[-1].said):
             return {}
         try:
@@ -195,13 +196,30 @@ class History:
         except PlanError:  # too long to keep, so the plan is told that it has no value
             return {}
 
-    def forget(self, owner: int) -> None:
+    def forget(self, owner: int, topic: int | None = None) -> None:
+        self._store.run("DELETE FROM routine_turns WHERE owner = ? AND topic = ?", owner, topic or MAIN_CHAT)
+
+    def drop(self, owner: int) -> None:
+        """In all topics."""
         self._store.run("DELETE FROM routine_turns WHERE owner = ?", owner)
 
-    def _routines(self, owner: int) -> list[RoutineTurn]:
-        sql = "SELECT data FROM routine_turns WHERE owner = ? AND at > ? ORDER BY at"
-        rows = self._store.all(sql, owner, time.time() - IDLE_S)
+    def erase(self, owner: int, in_turn: Callable[[Turn], bool], in_text: Callable[[str], bool]) -> None:
+        for rowid, data in self._store.all("SELECT rowid, data FROM routine_turns WHERE owner = ?", owner):
+            kept = RoutineTurn.model_validate_json(data)
+            if in_turn(kept.turn) or any(map(in_text, kept.said)):
+                self._store.run("DELETE FROM routine_turns WHERE rowid = ?", rowid)
+
+    def reaches_back_to(self, owner: int) -> float:
+        """No topic's history tells of a plan that ran before this. Of a routine's, only the end is known."""
+        sql = "SELECT 1 FROM routine_turns WHERE owner = ? AND at > ?"
+        if self._store.one(sql, owner, time.time() - IDLE_S):
+            return 0
+        return min((its.began for its in self._conversations.going_on(owner)), default=float("inf"))
+
+    def _routines(self, owner: int, topic: int | None) -> list[RoutineTurn]:
+        sql = "SELECT data FROM routine_turns WHERE owner = ? AND topic = ? AND at > ? ORDER BY at"
+        rows = self._store.all(sql, owner, topic or MAIN_CHAT, time.time() - IDLE_S)
         return [RoutineTurn.model_validate_json(data) for (data,) in rows]
 
     def _routine(self, run: Run) -> RoutineTurn | None:
-        return next((kept for kept in self._routines(run.owner) if kept.turn.run == run.id), None)
+        return next((kept for kept in self._routines(run.owner, run.topic) if kept.turn.run == run.id), None)

@@ -51,6 +51,7 @@ class Run(BaseModel):
     reason: str = ""  # the planner's, for its plan
     base: Label = PUBLIC
     looks: int = 0
+    first: str = ""  # after a `look`: the id of the run that its request began with
     restarts: int = 0
     conversation: str = ""
     vocabulary: Vocabulary = Vocabulary(frozenset())
@@ -71,6 +72,10 @@ class Run(BaseModel):
     delays: int = 0  # how often that was so
     error: str = ""  # for `/why`: the line in which its plan failed, and the interpreter's words
     error_label: Label = PUBLIC
+
+    @property
+    def request(self) -> str:
+        return self.first or self.id
 
 
 class Summary(BaseModel):
@@ -238,10 +243,18 @@ class Journal:
         later = self._runs("WHERE owner = ? AND n > ? ORDER BY n DESC", run.owner, run.n)
         return [other for other in later if not other.routine]
 
-    def last_planned(self, owner: int) -> Run | None:
-        return next(
-            (run for run in self._runs("WHERE owner = ? ORDER BY n DESC", owner) if run.turn.code), None
-        )
+    def last_planned(self, owner: int, topic: int | None = None) -> Run | None:
+        runs = self._runs("WHERE owner = ? ORDER BY n DESC", owner)
+        return next((run for run in runs if run.turn.code and run.topic == topic), None)
+
+    def ended(self, owner: int) -> list[Run]:
+        return self._runs("WHERE owner = ? AND state = 'ended'", owner)
+
+    def blank(self, run: Run) -> None:
+        """Of an ended run, only what is needed to tell of an act that is still on its way."""
+        run.turn, run.reason, run.error = Turn(words="", language=run.turn.language), "", ""
+        self.save(run)
+        self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.expects') IS NULL", run.id)
 
     def record(self, run: Run, step: Step) -> None:
         step = step.emptied() if run.state == "ended" else step  # an answer may come after the end

@@ -1,0 +1,45 @@
+"""Which messages are kept, under which label, and for how long."""
+
+import time
+
+from ...core.labels import CONVERSATIONS, OUTSIDE, PRIVATE, Label
+from ...core.privacy import secrecy
+from ...core.settings import Settings
+from ...core.storage.store import Store
+from ..stores.journal import Run
+from . import archive
+from .archive import DAY_S, Archive, Kind
+
+
+class Keeper:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        store.migrate("recall", archive.MIGRATIONS)
+        store.cleanups.append(self._expire)
+        self._store, self._days = store, settings.recall.days
+
+    def _expire(self) -> None:
+        """A day's entries go together, because each time the index is written anew."""
+        midnight = time.time() // DAY_S * DAY_S
+        archive.expire(self._store, midnight - self._days * DAY_S if self._days else float("inf"))
+        archive.compact(self._store)
+
+    def heard(self, run: Run) -> None:
+        """Once the run has its conversation's `base`. No outsider can shape the words, or take them away."""
+        if not run.looks:
+            self._add(run, Kind.OWN, run.turn.words, PRIVATE)
+
+    def told(self, run: Run, text: str, label: Label, seen: Label) -> None:
+        """`seen` is the label of all that the run has read. A trusted text takes it if it is tainted: any
+        value can end a run, so its writers had a say in whether the text was said."""
+        if not (run.conversation or run.routine):  # its `base` is not known yet
+            return
+        label |= run.base
+        if label.trusted and (run.routine or not seen.trusted or secrecy(seen) == "vault"):
+            label |= seen | OUTSIDE if run.routine else seen
+        kind = Kind.UNASKED if run.routine else Kind.ANSWER if label.trusted else Kind.SHAPED
+        self._add(run, kind, f"{run.heading}\n{text}" if run.heading and text else text, label)
+
+    def _add(self, run: Run, kind: Kind, text: str, label: Label) -> None:
+        if self._days and text.strip() and secrecy(label | run.base) != "vault":
+            with self._store.transaction():
+                Archive(self._store, run.owner).add(kind, run.request, text, label.kept(CONVERSATIONS))
