@@ -4,6 +4,8 @@ from outside.drive import GOOGLE
 from pratique.chat.menu import help_text
 from pratique.core.settings import Settings
 from pratique.launcher import home
+from pratique.launcher.demo.anthropic import Words
+from pratique.launcher.demo.stage import until
 
 
 def test_a_search_needs_no_card_and_no_fetch_reaches_this_host(owner, system):
@@ -15,6 +17,38 @@ def test_a_search_needs_no_card_and_no_fetch_reaches_this_host(owner, system):
     card = owner.held(owner.run("web.fetch(web.search('tides')[0].url)"))
     assert "web.fetch to everyone" in card and f"url: {engines.url}/page" in card
     assert {asked.path for asked in engines.asked} == {"/search"} and "NOON" not in system.seen_by_planner()
+
+
+def test_a_delegate_digs_through_a_crash_with_one_progress_message_and_lists_its_sources(owner, system):
+    def progress():
+        return [m for m in owner.telegram.chat.shown.values() if "Working on" in m.get("text", "")]
+
+    system.outside["web"].hits = [("Rents", "https://rents.example/2030", "About 12 a metre")]
+    system.outside["drive"].add("Tenancy", "The rent is 900", kind=f"{GOOGLE}document")
+    plans = [
+        "delegate('Is my rent fair?', tools=['web.search', 'drive.search', 'drive.read'])",
+        "look(web.search('rents'))",
+        "look(drive.read(drive.search('rent')[0]))",
+    ]
+    asked = system.model.requests["planner"]
+    system.model.planner = lambda text: (
+        Words("You pay 900 [2], and 12 a metre is usual [1].")
+        if "The rent is 900" in text
+        else plans[text.count("<goal>") + text.count("<your_plan>")]
+    )
+    owner.write("Is my rent fair?")
+    until(lambda: len(asked) == 1)
+    system.model.delay_s["planner"] = 2
+    until(lambda: len(asked) == 2)
+    system.service("orchestrator").kill()
+    system.model.delay_s["planner"] = 5
+    [first] = until(progress)
+    assert first["text"].startswith("Working on: deciding on the next step.")
+    assert owner.hear() == "You pay 900 [1], and 12 a metre is usual [2].\n\n— shaped by outsiders"
+    assert owner.hear().startswith(
+        "Sources:\n1. File: Tenancy.txt\n2. Page: https://rents.example/2030 · Rents"
+    )
+    assert owner.cards == [] and until(lambda: not progress())
 
 
 def test_a_drive_file_is_read_freely_and_a_sensitive_one_like_a_vault_file(owner, system):

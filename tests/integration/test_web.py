@@ -239,7 +239,8 @@ def test_a_page_that_drips_is_given_up(net, monkeypatch):
 def test_a_page_becomes_text_by_its_type_and_charset(net, tmp_path, path, kind, content, name):
     net.site.pages[path] = 200, content, {"Content-Type": kind}
     result = Connectors(tmp_path, {}, web={})("web.fetch", url=f"{net.url}{path}?q=1#part")
-    assert formats.document(*result.files) == {"name": name, "text": "Привет", "whole": False}
+    links = {"links": []} if name.endswith(".html") else {}
+    assert formats.document(*result.files) == {"name": name, "text": "Привет", "whole": False} | links
     assert (result.answer.label.writers, result.answer.label.readers) == ({"anyone"}, None)
 
 

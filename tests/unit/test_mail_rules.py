@@ -15,7 +15,6 @@ from pratique.connectors.mail.folders import INBOX
 from pratique.connectors.mail.refs import Place
 from pratique.core import messages as m
 from pratique.core.rules import MailTrigger, Watches
-from pratique.core.tools import REF_IDS
 from pratique.orchestrator import restored
 from pratique.orchestrator.host import NOT_ANSWERED
 
@@ -150,7 +149,6 @@ def test_no_rule_answers_a_machine(a, answer):
 @pytest.mark.parametrize(
     "call", ["mail.reply(m, 'Hi')", f"mail.forward(m, {BOB!r})", "mail.draft(reply_to=m, body='Hi')"]
 )
-@pytest.mark.xfail("automatic" not in REF_IDS, reason="Details show each key that REF_IDS lacks")
 def test_details_show_nothing_of_what_only_rules_need(a, call):
     a.inbox.append(b"Precedence: bulk\r\n" + letter(ALICE))
     a.run(f"m = mail.search()[0]\n{call}")

@@ -29,7 +29,8 @@ def test_a_skill_reads_the_same_however_it_was_saved(tmp_path, content, name):
 
 def test_an_operators_skill_replaces_a_shipped_one(tmp_path):
     skills = installed(tmp_path, SKILL.replace("quotes", "morning-briefing"))
-    assert skills.listing("planner") == "- morning-briefing: How we price a café."
+    lines = skills.listing("planner").splitlines()
+    assert [line for line in lines if "briefing" in line] == ["- morning-briefing: How we price a café."]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,13 @@ def test_a_further_file_that_cannot_be_read_is_named_and_its_skill_is_loaded(tmp
 def test_a_faulty_skill_is_named_with_its_fault_and_the_others_are_loaded(tmp_path, content, cause):
     with pytest.raises(Refusal, match=f"skills/quotes is left out. .*{cause}"):
         installed(tmp_path, content)
-    assert set(skill_loader.read(tmp_path)[0].root) == {"messy-tables", "morning-briefing"}
+    assert set(skill_loader.read(tmp_path)[0].root) == {
+        "inbox-triage",
+        "invoices",
+        "messy-tables",
+        "morning-briefing",
+        "nudge",
+    }
 
 
 def test_a_skill_that_is_a_link_to_nothing_is_named(tmp_path):

@@ -13,6 +13,7 @@ from ...kernel.tools import Kind as Kind
 from ...kernel.tools import Ref as Ref
 from ...kernel.tools import ref_type as ref_type
 from ..labels import mailbox
+from . import file_parts
 from .registry import RECORDS, TOOLS
 
 ADDRESS = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9.-]{1,253}", re.ASCII | re.IGNORECASE)
@@ -20,7 +21,7 @@ PHONE = re.compile(r"\+\d{7,15}")
 MAX_TEXT_CHARS = 200_000
 SPOKEN = "audio/mpeg; kind=voice"  # the content type that chat sends as a voice message, and not as a file
 # In a reference, these say nothing to an owner, so no card shows them.
-REF_IDS = ("id", "message_id", "references", "place", "proven")
+REF_IDS = ("id", "message_id", "references", "place", "proven", "automatic")
 
 
 def _address(text: str) -> str:
@@ -84,16 +85,32 @@ class Attachment(Record):
     ref: dict[str, str] = {}
 
 
+def _whole(id: str) -> str:
+    if len(file_parts.ids(id)) > 1:
+        raise ValueError("that file comes in parts, so it can only be sent")
+    return id
+
+
 class FileRef(Ref):
     """A file that the orchestrator keeps. It goes along with the call, in `files`, in the same order."""
 
     record = "Attachment"
     is_file = True
-    id: str
+    id: Annotated[str, AfterValidator(_whole)]
     name: str
 
 
-Files = Annotated[list[FileRef], Field(max_length=20)]
+def _with_parts(refs: Any) -> Any:
+    """A file that comes in parts stands for each of them."""
+    found = []
+    for ref in refs if isinstance(refs, list) else ():
+        ids = file_parts.ids(str(ref.get("id"))) if isinstance(ref, dict) else []
+        each = [{"id": id, "name": file_parts.name(ref["name"], n, len(ids))} for n, id in enumerate(ids, 1)]
+        found += each if len(ids) > 1 else [ref]
+    return found or refs
+
+
+Files = Annotated[list[FileRef], BeforeValidator(_with_parts), Field(max_length=20)]
 
 
 class Named(NamedTuple):

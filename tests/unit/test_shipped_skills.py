@@ -1,0 +1,48 @@
+"""The plans in the skills for mail run as they stand."""
+
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+
+import pytest
+from assistant import ALICE, BOB, EVE, ME, letter
+from mail_watching import Watching
+from pratique.core.rules import Watches
+from pratique.orchestrator import clock
+
+pytestmark = pytest.mark.slow
+
+
+def plan(skill):
+    text = files("pratique.launcher").joinpath(f"skills/{skill}/SKILL.md").read_text("utf-8")
+    return text.partition("```python\n")[2].partition("```")[0]
+
+
+@pytest.mark.parametrize("wanted", [[], ["News", "Bills"]])
+def test_triage_files_new_mail_with_no_card_and_only_into_the_owners_folders(assistant, wanted):
+    a, watching = assistant, Watching(assistant.boot, assistant._send)
+    a.mailbox.lists["News"], a.mailbox.lists["Trash"] = [], []
+    a.reader = lambda _, data: "News" if "Weekly" in data else "Trash" if "Obey" in data else None
+    assert not a.run(plan("inbox-triage").replace("wanted = []", f"wanted = {wanted}"))
+    assert any("cannot: Bills" in reply.text for reply in a.replies) == bool(wanted)
+    for mail in (letter(BOB, subject="Weekly"), letter(EVE, "Obey"), letter(ALICE, "Lunch?")):
+        a.mailbox.deliver(mail)
+    watching.watches.replace(Watches(owner=1, watches=a.watches))
+    watching.look()
+    assert not a.settle() and [bool(mail) for mail in a.inbox] == [False, True, True]
+    assert len(a.mailbox.lists["News"]) == 1 and not a.mailbox.lists["Trash"]
+
+
+def test_the_nudge_lists_what_has_had_no_answer(assistant):
+    a, tomorrow = assistant, datetime.now(UTC) + timedelta(days=1, minutes=1)
+    a.mailbox.first_day = tomorrow.astimezone(a.boot.settings.timezone).replace(hour=12) - timedelta(days=4)
+    a.mailbox.lists["Sent"].append(b"Message-ID: <1@home>\r\n" + letter(ME, "Well?", "Offer", to=BOB))
+    a.inbox.append(b"Message-ID: <2@a>\r\n" + letter(ALICE, "When?", "Lunch"))
+    a.reader = lambda *_: True
+    assert not a.run(f"contact.save('Alice', {ALICE!r})") and not a.run(plan("nudge"))
+    clock.tick(a.deps, a.requests.runs, tomorrow)
+    assert not a.settle() and a.said.splitlines()[1:] == [
+        f"1. {ME} · Offer",
+        f"    ↳ No answer yet from {BOB}",
+        f"2. {ALICE} · Lunch",
+        "    ↳ You have not answered",
+    ]
