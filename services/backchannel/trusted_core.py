@@ -168,6 +168,9 @@ OUTSIDE = (
         _services(
             *(f"workers/documents/{n}.py" for n in ("html_text", "pdfs", "pictures", "tables", "xml_tree")),
             *(f"workers/documents/{n}.py" for n in ("feeds", "watched")),
+            *(f"workers/documents/{n}.py" for n in ("archives", "contact_cards", "pdf_notes")),
+            *(f"workers/documents/office/{n}.py" for n in ("marks", "microsoft", "numbering", "package")),
+            *(f"workers/documents/office/{n}.py" for n in ("open_document", "word_styles", "workbooks")),
             *(f"workers/mails/{n}.py" for n in ("body", "headers", "history", "html_body", "links", "mime")),
             *(f"workers/mails/{n}.py" for n in ("reading", "reports", "wrappers")),
             *(f"workers/invoices/{n}.py" for n in ("einvoices", "sources")),

@@ -3,11 +3,12 @@ from contextlib import nullcontext
 
 from pydantic import JsonValue
 
+from ..core.config.models import Role
 from ..core.errors import Refusal
 from ..core.language import tr
 from ..core.llm.failures import Unreadable
 from ..core.llm.metering import metering
-from ..core.llm.models import Model, model
+from ..core.llm.models import model
 from ..core.llm.recording import recording
 from ..core.llm.stopping import Stopper
 from ..core.messages import Cancel, File, Job, Output, Parse, Question
@@ -38,10 +39,14 @@ async def start(context: Context) -> None:
         error = tr("The worker failed three times.")
         context.post.send("orchestrator", Output(run=job.run, step=job.step, error=error))
 
-    async def outcome(job: Work, worker: Model) -> tuple[JsonValue, File | None]:
+    async def outcome(job: Work, role: Role) -> tuple[JsonValue, File | None]:
+        worker = models[role]
         match job:
             case Question():
-                return await reader.answer(job, worker), None
+                limits = reader.Limits(
+                    boot.settings.choices[role].provider.context_tokens, boot.settings.budget.run_usd
+                )
+                return await reader.answer(job, worker, limits), None
             case Parse():
                 return await parsing.parse(job, worker, boot), None
             case Job(tool=Compute.id):
@@ -51,11 +56,11 @@ async def start(context: Context) -> None:
         return await jobs.carry_out(job, worker, boot.settings)
 
     async def work(job: Work) -> None:
-        worker = models["private" if is_private(job.secrecy, boot.settings) else "worker"]
+        role: Role = "private" if is_private(job.secrecy, boot.settings) else "worker"
         with recording() as sent_to, metering(triggered=job.triggered) as meter:
             try:
                 async with stopper.working_for(job.run), turns[type(job)] if job.triggered else nullcontext():
-                    value, file = await outcome(job, worker)
+                    value, file = await outcome(job, role)
                 output = Output(run=job.run, step=job.step, value=value, file=file)
             except Refusal as refusal:
                 output = Output(run=job.run, step=job.step, error=str(refusal))

@@ -25,7 +25,7 @@ class Extract(Tool, name="extract", kind=Kind.READ):
     returns = Any
     concurrent = True
     type_argument = "type"
-    max_argument_chars = 400_000
+    max_argument_chars = 5_000_000  # the worker reads it in parts
     instruction: Text
     data: Any
     type: Any = "str"

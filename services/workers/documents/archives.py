@@ -4,11 +4,12 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...core.errors import Refusal
 from ...core.language import tr, tr_later
 from ...core.messages import File
-from .kinds import MAX_FILE_BYTES, kind_of
+from .kinds import OFFICE, WORKBOOKS, kind_of
 
 MAX_FILES = 500
 MAX_ENTRIES = 10_000  # folders, clutter and an office file's parts included
@@ -26,6 +27,10 @@ TOO_MANY = tr_later("it holds more than {most:,} files; send a part of it")
 TOO_LARGE = tr_later("it unpacks to more than {mb} MB; send a part of it")
 
 
+def _unpacked_size(archive: zipfile.ZipFile) -> int:
+    return sum(entry.file_size for entry in archive.infolist())
+
+
 def opened(content: bytes) -> zipfile.ZipFile:
     """Checks the limits before anything is unpacked."""
     if content.count(b"PK\1\2") > MAX_ENTRIES:  # each entry of the directory starts so
@@ -39,8 +44,10 @@ def opened(content: bytes) -> zipfile.ZipFile:
         raise Refusal(tr(PASSWORD))
     if any(entry.compress_type not in METHODS for entry in entries):
         raise Refusal(tr("it is packed by an unusual method; pack it again as an ordinary zip"))
-    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+    if (size := _unpacked_size(archive)) > MAX_UNPACKED_BYTES:
         raise Refusal(tr(TOO_LARGE, mb=MAX_UNPACKED_BYTES // 10**6))
+    if size > max(SMALL_BYTES, MAX_RATIO * len(content)):
+        raise Refusal(tr("it is packed more than {most} times over; send a part of it", most=MAX_RATIO))
     return archive
 
 
@@ -59,17 +66,19 @@ def _files(content: bytes, folder: str, depth: int) -> Iterator[File]:
     entries = [entry for entry in archive.infolist() if not CLUTTER.search(entry.filename)]
     if len(entries) > MAX_FILES:
         raise Refusal(tr(TOO_MANY, most=MAX_FILES))
-    if sum(entry.file_size for entry in entries) > max(SMALL_BYTES, MAX_RATIO * len(content)):
-        raise Refusal(tr("it is packed more than {most} times over; unpack it first", most=MAX_RATIO))
     for entry in entries:
         file = File(name=folder + entry.filename, content_type="", content=part(archive, entry))
         yield file
-        if _is_archive(file):
+        if kind_of(file) == "zip":
             yield from _files(file.content, f"{file.name}/", depth + 1)
 
 
-def _is_archive(file: File) -> bool:
-    return kind_of(file) == "zip" and len(file.content) <= MAX_FILE_BYTES
+def _size(file: File) -> int:
+    """An office file counts with what it unpacks to. If it cannot be opened, its reader will say why."""
+    if kind_of(file) in OFFICE + WORKBOOKS:
+        with suppress(Refusal):
+            return max(_unpacked_size(opened(file.content)), len(file.content))
+    return len(file.content)
 
 
 def members(file: File) -> Iterator[File]:
@@ -78,9 +87,9 @@ def members(file: File) -> Iterator[File]:
     for member in _files(file.content, "", 0):
         if (count := count + 1) > MAX_FILES:
             raise Refusal(tr(TOO_MANY, most=MAX_FILES))
-        if (size := size + len(member.content)) > MAX_UNPACKED_BYTES:
+        if (size := size + _size(member)) > MAX_UNPACKED_BYTES:
             raise Refusal(tr(TOO_LARGE, mb=MAX_UNPACKED_BYTES // 10**6))
-        if not _is_archive(member):
+        if kind_of(member) != "zip":
             yield member
     if not count:
         raise Refusal(tr("the archive holds no files; pack it again"))

@@ -1,5 +1,6 @@
 """Files and mail to text. Runs only in the confined child, except `unreadable`, `failed` and `tidy`."""
 
+import re
 from typing import NotRequired, TypedDict
 from zoneinfo import ZoneInfo
 
@@ -8,10 +9,11 @@ from ...core.language import tr, tr_later
 from ...core.messages import File
 from ...moved import keep_old_names
 from ..truncation import shortened
-from . import pdfs, pictures, plain_text, tables
-from .kinds import charset_of, decoded, is_table, readable_kind
+from . import archives, contact_cards, pdfs, pictures, plain_text, tables
+from .kinds import WORKBOOKS, charset_of, decoded, is_table, readable_kind
 
-MAX_TEXT_CHARS = 100_000
+MAX_TEXT_CHARS = 100_000  # of a mail's body. A document keeps this much however many others come with it
+MAX_DOCUMENT_CHARS = 2_000_000  # about 700 pages
 MAX_NAME_CHARS = 255
 MAX_DEPTH = 5
 MAX_DATA_BYTES = 5_000_000
@@ -58,39 +60,65 @@ def failed(file: File, refusal: Refusal) -> Document:
     return {"name": file_name(file.name), "text": unreadable(cause), "whole": False, "error": cause}
 
 
-def tidy(text: str) -> str:
-    cut = (
-        "\n" + tr("[cut after {most} characters]", most=MAX_TEXT_CHARS) if len(text) > MAX_TEXT_CHARS else ""
-    )
-    return "\n".join(text[:MAX_TEXT_CHARS].encode(errors="replace").decode().splitlines()).strip() + cut
+def tidy(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    cut = "\n" + tr("[cut after {most} characters]", most=limit) if len(text) > limit else ""
+    return "\n".join(text[:limit].encode(errors="replace").decode().splitlines()).strip() + cut
 
 
-def _sheets(file: File, limit: int) -> str:
+def _shown(cell: str) -> str:
+    return f"{cell} {cell.currency}".rstrip() if isinstance(cell, tables.Number) and cell.format else cell
+
+
+def _sheets(file: File, kind: str, limit: int) -> str:
+    from .office import workbooks
+
     lines, size, sheet = [], 0, None
     for row in tables.rows(file, marked=True):
         if row.sheet != sheet:
             lines.append("\n" + tr("Sheet {name}:", name=(sheet := row.sheet)))
-        lines.append("\t".join(row.cells).rstrip())
+        lines.append("\t".join(map(_shown, row.cells)).rstrip())
         if (size := size + len(lines[-1])) > limit:
+            return "\n".join(lines)
+    return "\n".join([*lines, *workbooks.beside_cells(kind, file.content)])
+
+
+def _office(file: File, kind: str) -> str:
+    from .office import microsoft, open_document
+
+    read = {"docx": microsoft.docx, "pptx": microsoft.pptx, "odt": open_document.text}[kind]
+    return re.sub(r"\n{3,}", "\n\n", read(file.content))
+
+
+def _archive(file: File, limit: int, depth: int) -> str:
+    if depth >= MAX_DEPTH:
+        raise Refusal(tr("mails are nested too deeply"))
+    texts, size = [], 0
+    for member in list(archives.members(file)):  # so that its limits refuse it before any is parsed
+        try:
+            text = text_of(member, limit - size, depth=depth + 1).strip()
+        except Refusal as refusal:
+            text = unreadable(str(refusal))
+        texts.append(f"{tr('File {name}:', name=file_name(member.name))}\n{text}")
+        if (size := size + len(texts[-1])) > limit:
             break
-    return "\n".join(lines)
+    return "\n\n".join(texts)
 
 
 def text_of(file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None, depth: int = 0) -> str:
     """It may stop once it is past `limit`."""
     charset = charset or charset_of(file)
-    match readable_kind(file):
+    match kind := readable_kind(file):
         case "pdf":
             return pdfs.text(file.content, limit)
         case "picture":
             pictures.size(file.content)  # refuses one that no model could be shown
             return tr(PICTURE)
-        case "xlsx":
-            return _sheets(file, limit)
-        case "zip" | "docx" | "pptx" | "odt" | "ods" | "xls" as kind:
-            raise Refusal(
-                tr("I cannot read {what} files; send a PDF, a picture, text, CSV or xlsx", what=kind)
-            )
+        case _ if kind in WORKBOOKS:
+            return _sheets(file, kind, limit)
+        case "docx" | "pptx" | "odt":
+            return _office(file, kind)
+        case "zip":
+            return _archive(file, limit, depth)
         case "mail":
             from ..mails import reading
 
@@ -99,16 +127,19 @@ def text_of(file: File, limit: int = MAX_TEXT_CHARS, charset: str | None = None,
             from . import html_text
 
             return html_text.of(decoded(file.content, charset), limit)
-    return decoded(file.content, charset)
+    text = decoded(file.content, charset)
+    return contact_cards.text(text) if re.match(r"(?i)\s*BEGIN:VCARD\s", text) else text
 
 
-def document(file: File, charset: str | None = None, depth: int = 0) -> Document:
+def document(
+    file: File, charset: str | None = None, depth: int = 0, limit: int = MAX_DOCUMENT_CHARS
+) -> Document:
     try:
-        text = text_of(file, MAX_TEXT_CHARS, charset, depth)
+        text = text_of(file, limit, charset, depth)
     except Refusal as refusal:
         return failed(file, refusal)
     whole = len(text) <= MAX_TEXT_CHARS and text == plain_text.of(file)
-    read: Document = {"name": file_name(file.name), "text": tidy(text), "whole": whole}
+    read: Document = {"name": file_name(file.name), "text": tidy(text, limit), "whole": whole}
     if file.url and readable_kind(file) == "html":
         from . import page_links
 

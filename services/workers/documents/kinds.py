@@ -25,7 +25,8 @@ _STARTS: dict[Kind, bytes] = {
     "picture": rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(hei[cx]|mif1)",
     "zip": rb"PK\x03\x04|PK\x05\x06",
     "ole": rb"\xd0\xcf\x11\xe0",
-    "text": rb"(\xef\xbb\xbf)?\s*(OFXHEADER:|!Type:|:20:|:940:|\{1:F01)",  # statements, under any name
+    "text": rb"(\xef\xbb\xbf)?\s*(OFXHEADER:|!Type:|!Account|:20:|:940:|\{1:F01)",  # statements, under any name
+    "xml": rb"[^<]{0,9}(<\?[^>]{0,99}>\s*)?<[\w:]*Document [^>]{0,999}camt\.05[234]",
 }
 _SUFFIXES: dict[Kind, str] = {
     "pdf": "pdf",
@@ -51,11 +52,14 @@ _TYPES: dict[Kind, str] = {
     "picture": "image/.*",
     "text": r"text/.*|message/.*|.*(csv|separated-values|excel|json|/ics)",
 }
-# An office file is a zip archive with one of these in its directory, or an OpenDocument type as its first file.
+# An office file is a zip archive that lists one of these parts, or starts with an OpenDocument type.
 _PARTS: dict[Kind, bytes] = {"xlsx": b"xl/workbook", "docx": b"word/document", "pptx": b"ppt/presentation"}
 _OPEN_TYPES: dict[Kind, bytes] = {"ods": b"spreadsheet", "odt": b"text|presentation"}
+_TAG = rb"(\xef\xbb\xbf)?\s*<"
 # What browsers decode these as.
 _SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
+CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 850, 932, 949)), "gb18030", "big5", "koi8-r")
+CLEARLY = 1.7  # times as likely. With less, a Western file with few accents would often be refused
 
 
 def _zipped(content: bytes, named: Kind) -> Kind:
@@ -93,15 +97,31 @@ def kind_of(file: File) -> Kind:
         return _zipped(file.content, found[1] if found[1:] else kind)
     if kind == "ole" and not re.fullmatch("do[ct]|p(pt|ps|ot)|msg", suffix):  # which may embed a workbook
         return "xls" if _has_stream(file.content, "Workbook") or _has_stream(file.content, "Book") else kind
+    if kind == "text" and suffix == "xls" and re.match(_TAG, file.content):  # as many banks export it
+        return "xml" if b"urn:schemas-microsoft-com:office:spreadsheet" in file.content[:500] else "html"
     return kind
 
 
 def is_table(file: File) -> bool:
     said = f"{PurePosixPath(file.name.strip()).suffix} {file.content_type}".lower()
     kind = kind_of(file)
-    return kind in WORKBOOKS or (
-        kind == "text" and bool(re.search("[ct]sv|xls|separated-values|excel", said))
+    return (
+        kind in WORKBOOKS
+        or (kind == "html" and ".xls" in said)
+        or (kind == "text" and bool(re.search("[ct]sv|xls|separated-values|excel", said)))
     )
+
+
+def _old_format(content: bytes) -> str:
+    if _has_stream(content, "EncryptedPackage"):
+        return tr("it needs a password; send a copy without one")
+    if _has_stream(content, "__properties_version1.0"):
+        return tr("it is a mail in Outlook's own format; forward it, or save it as eml")
+    if _has_stream(content, "PowerPoint Document"):
+        return tr("it is in PowerPoint's old format; save it as pptx or PDF")
+    if _has_stream(content, "WordDocument"):
+        return tr("it is in Word's old format; save it as docx or PDF")
+    return tr("it is damaged, or in an old Office format; save it as docx, xlsx or PDF")
 
 
 def readable_kind(file: File) -> Kind:
@@ -112,27 +132,26 @@ def readable_kind(file: File) -> Kind:
     if not file.content and kind != "text" and file.name:
         raise Refusal(tr("it is empty; download or export it again"))
     if kind == "ole":
-        raise Refusal(
-            tr(
-                "it needs a password, or is in an old Office format; save it as xlsx or PDF without a "
-                "password"
-            )
-        )
+        raise Refusal(_old_format(file.content))
     if kind == "unknown":
         what = PurePosixPath(file.name).suffix[:20] or file.content_type[:80]
         if not what:
-            raise Refusal(tr("I cannot read such files; send a PDF, a picture, text, CSV or xlsx"))
-        raise Refusal(tr("I cannot read {what} files; send a PDF, a picture, text, CSV or xlsx", what=what))
+            raise Refusal(tr("I cannot read such files; send a PDF, a picture, text or an Office file"))
+        raise Refusal(
+            tr("I cannot read {what} files; send a PDF, a picture, text or an Office file", what=what)
+        )
     return kind
 
 
 def charset_of(file: File) -> str | None:
-    """The one that came with it, as a web page's does, or else the one that its HTML declares."""
+    """The one that came with it, as a web page's does, or else the one that its HTML or XML declares."""
     from bs4.dammit import EncodingDetector
 
     if found := re.search(r";\s*charset=([\w:.-]+)", file.content_type):
         return found[1].lower()
-    declared = kind_of(file) == "html" and EncodingDetector.find_declared_encoding(file.content, is_html=True)
+    declared = (kind := kind_of(file)) in ("html", "xml") and EncodingDetector.find_declared_encoding(
+        file.content, is_html=kind == "html"
+    )
     return declared if declared and not declared.startswith("utf") else None  # those are told by their bytes
 
 
@@ -151,15 +170,35 @@ def _codec(label: str) -> str:
     return "utf-8"
 
 
-def decoded(content: bytes, charset: str | None = None) -> str:
-    """Mail and pages name a charset. A file has a byte-order mark, or is UTF-8, or else Windows-1252."""
+def _refuse_other_code_page(content: bytes, text: str) -> None:
+    """chardet's guess never decodes: from a few names, it often takes Western text for something else."""
+    import chardet
+
+    guesses = chardet.detect_all(content, ignore_threshold=True, include_encodings=CODE_PAGES)
+    alike = (it for it in guesses if it["encoding"] and content.decode(it["encoding"], "replace") == text)
+    if guesses[0]["confidence"] > CLEARLY * next((it["confidence"] for it in alike), 0):
+        cause = tr(
+            "its encoding is not UTF-8 or Western European, but perhaps {name}; save it as UTF-8",
+            name=guesses[0]["encoding"] or "?",
+        )
+        raise Refusal(cause)
+
+
+def decoded(content: bytes, charset: str | None = None, *, checked: bool = True) -> str:
+    """Mail and pages name a charset. A file has a byte-order mark, or is UTF-8, or else Windows-1252.
+
+    If `checked`, one that is clearly in another code page is refused.
+    """
     import webencodings
     from bs4.dammit import UnicodeDammit
 
     if charset and charset != "us-ascii":  # a stray byte must not hide the rest of a mail
         encoding = webencodings.Encoding(charset, codecs.lookup(_codec(charset)))
         return str(webencodings.decode(content, encoding)[0]).encode(errors="replace").decode()
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    read = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    text = read.unicode_markup or ""
     if "\0" in text.rstrip("\0"):
         raise Refusal(tr("it has NUL bytes, so it is not text as I know it; save it as UTF-8"))
+    if checked and not (read.original_encoding or "utf").startswith("utf"):
+        _refuse_other_code_page(content, text)
     return text.rstrip("\0")

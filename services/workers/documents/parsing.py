@@ -4,6 +4,7 @@ import asyncio
 import base64
 import re
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
@@ -19,6 +20,8 @@ from . import formats, pictures, plain_text
 from .kinds import kind_of
 
 MAX_HEAD_BYTES = 1_000_000
+TRIGGERED_CHARS = 300_000  # of documents that an outsider's mail can have a rule's model read
+MARK_CHARS = 200  # a text that is marked as cut already is not cut again for that
 MAX_TRANSCRIPT_TOKENS = 16_000  # ten full pages
 TRANSCRIBE = (
     "Transcribe all the text in the pictures exactly, in its own language, with a table's rows on one line "
@@ -33,7 +36,11 @@ class Transcript(BaseModel):
 def _verified(read: Any, file: File) -> Any:
     """Checks `whole` again: a compromised child could claim it for any file, and so avoid a card."""
     text = plain_text.of(file)
-    whole = text is not None and (read["name"], read["text"]) == (file.name, formats.tidy(text))
+    whole = (
+        text is not None
+        and len(text) <= formats.MAX_TEXT_CHARS
+        and (read["name"], read["text"]) == (file.name, formats.tidy(text))
+    )
     return read | {"whole": whole}
 
 
@@ -51,7 +58,7 @@ async def _document(file: File, job: Parse, model: Model) -> Any:
         return formats.failed(file, refusal)
     if read["whole"]:
         return _verified(read, file)
-    if kind_of(file) not in ("picture", "pdf") or "error" in read:
+    if kind_of(file) not in pictures.KINDS or "error" in read:
         return read
     try:
         shown = await isolated(pictures.of, file)
@@ -65,7 +72,9 @@ async def _document(file: File, job: Parse, model: Model) -> Any:
             )
     except Refusal as refusal:
         more, read["error"] = formats.unreadable(str(refusal)), str(refusal)
-    return read | {"text": formats.tidy(f"{read['text'].removeprefix(tr(formats.PICTURE))}\n\n{more}")}
+    return read | {
+        "text": f"{read['text'].removeprefix(tr(formats.PICTURE))}\n\n{formats.tidy(more)}".strip()
+    }
 
 
 async def _sound(file: File, boot: Boot) -> Any:
@@ -91,6 +100,19 @@ async def _mail(file: File) -> Any:
     return named | {"body": mark, "new_text": mark, "links": [], "attachments": []}
 
 
+def _share(documents: list[Any], room: int) -> None:
+    """Cuts the longest until all fit, but none below what a mail's body may have. A plan holds them all."""
+    for left, read in zip(count(len(documents), -1), sorted(documents, key=lambda read: len(read["text"]))):
+        share = max(room // left, formats.MAX_TEXT_CHARS)
+        if len(read["text"]) > share + MARK_CHARS:
+            mark = tr(
+                "[cut after {most} characters, as too much came at once; send this file by itself]",
+                most=share,
+            )
+            read["text"] = f"{read['text'][:share]}\n{mark}"
+        room -= len(read["text"])
+
+
 async def parse(job: Parse, model: Model, boot: Boot) -> list[JsonValue]:
     """A file with a name gives an attachment's fields. One without is a mail, and gives a mail's."""
 
@@ -100,4 +122,7 @@ async def parse(job: Parse, model: Model, boot: Boot) -> list[JsonValue]:
         sound = file.content_type.startswith("audio/")
         return await (_sound(file, boot) if sound else _document(file, job, model))
 
-    return list(await asyncio.gather(*map(read, job.files)))
+    found = list(await asyncio.gather(*map(read, job.files)))
+    documents = [document for one in found for document in one.get("attachments", [one])]
+    _share(documents, TRIGGERED_CHARS if job.triggered else formats.MAX_DOCUMENT_CHARS)
+    return found

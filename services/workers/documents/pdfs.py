@@ -11,11 +11,12 @@ from ...core.language import tr, tr_later
 MAX_PAGES = 2000
 MAX_EMBEDDED = 20
 MAX_OBJECTS = 200  # of a page, searched for a picture that fills it. A drawing can have millions
-STAMP_CHARS = 80  # a scanner or a fax may add this much real text to a page
+CAPTION_CHARS = 80  # with no more text, a page with any picture is a scan
+STAMP_CHARS = 1000  # a fax, a court or a signing service may add this much text to a scanned page
 HYPHEN = "\ufffe"  # as pdfium gives one that ends a line
 SCAN = tr_later("[page {page} is a scan]")
 PICTURE = tr_later("[page {page} is mostly a picture, which was not read]")
-NOTES = tr_later("[page {page} has form fields or comments, which were not read]")
+XFA = tr_later("[the PDF is an XFA form, so some of what was filled in may be missing; print it to a PDF]")
 EMBEDDED = tr_later("[embedded files that are not part of this text: {n}]")
 
 
@@ -29,6 +30,7 @@ def opened(content: bytes) -> Iterator[Any]:
                 raise Refusal(
                     tr("the PDF has more than {most} pages; send the ones that matter", most=MAX_PAGES)
                 )
+            pdf.init_forms()
             yield pdf
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
@@ -36,43 +38,58 @@ def opened(content: bytes) -> Iterator[Any]:
         raise Refusal(tr("the PDF is damaged; download or export it again")) from None
 
 
-def pages(pdf: Any) -> Iterator[tuple[Any, str, bool]]:
-    """Each page, its text, and whether it is a scan: one that shows something, but has next to no text."""
+def _objects(page: Any, kind: int) -> list[Any]:
+    return [found for found in islice(page.get_objects(), MAX_OBJECTS) if found.type == kind]
+
+
+def _is_mostly_picture(page: Any) -> bool:
+    """Some scanners store a page in strips."""
     from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
 
-    for page in pdf:
-        text = page.get_textpage().get_text_range().replace(HYPHEN, "-").strip()
-        shown = page.get_objects([FPDF_PAGEOBJ_IMAGE] if text else None)
-        yield page, text, len(text) <= STAMP_CHARS and any(shown)
-        page.close()
+    width, height = page.get_size()
+    boxes = (found.get_bounds() for found in _objects(page, FPDF_PAGEOBJ_IMAGE))
+    return bool(
+        2 * sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > width * height
+    )
 
 
-def _unread(page: Any, number: int) -> Iterator[str]:
-    """Marks for what a page with text shows besides."""
+def _is_scan(page: Any, text: str) -> bool:
+    """It shows something and has next to no text, or it is a picture with a stamp."""
     from pypdfium2 import raw
 
-    width, height = page.get_size()
-    objects = islice(page.get_objects(), MAX_OBJECTS)
-    boxes = (found.get_bounds() for found in objects if found.type == raw.FPDF_PAGEOBJ_IMAGE)
-    if any(2 * (right - left) * (top - bottom) > width * height for left, bottom, right, top in boxes):
-        yield tr(PICTURE, page=number)
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        kind = raw.FPDFAnnot_GetSubtype(annotation := raw.FPDFPage_GetAnnot(page, index))
-        raw.FPDFPage_CloseAnnot(annotation)
-        if kind in (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_FREETEXT):
-            yield tr(NOTES, page=number)
-            return
+    if len(text) <= CAPTION_CHARS:
+        return any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE] if text else None))
+    if len(text) > STAMP_CHARS or not _is_mostly_picture(page):
+        return False
+    modes = map(raw.FPDFTextObj_GetTextRenderMode, _objects(page, raw.FPDF_PAGEOBJ_TEXT))
+    return raw.FPDF_TEXTRENDERMODE_INVISIBLE not in modes  # which is how a scanner stores what it has read
+
+
+def pages(pdf: Any) -> Iterator[tuple[Any, str, bool]]:
+    """Each page, its text, and whether it is a scan."""
+    for page in pdf:
+        text = page.get_textpage().get_text_range().replace(HYPHEN, "-").strip()
+        yield page, text, _is_scan(page, text)
+        page.close()
 
 
 def text(content: bytes, limit: int) -> str:
     """The PDF's text, up to the page that passes `limit`."""
+    from pypdfium2 import raw
+
+    from . import pdf_notes
+
     parts, size = [], 0
     with opened(content) as pdf:
         for number, (page, words, scan) in enumerate(pages(pdf), 1):
-            lines = [tr(SCAN, page=number), words] if scan else [words, *_unread(page, number)]
-            parts.append("\n".join(filter(None, lines)))
-            if (size := size + len(words)) > limit:
+            lines = [tr(SCAN, page=number), words] if scan else [words]
+            if not scan and _is_mostly_picture(page):
+                lines.append(tr(PICTURE, page=number))
+            parts.append("\n".join(filter(None, [*lines, *pdf_notes.of(page)])))
+            if (size := size + len(parts[-1])) > limit:
                 break
+        if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+            parts.append(tr(XFA))
         if any(parts) and (count := pdf.count_attachments()):
             parts.append(tr(EMBEDDED, n=count))
     if not any(parts):

@@ -1,11 +1,10 @@
-"""CSV and xlsx to rows of text. Runs only in the confined child."""
+"""CSV and workbooks to rows of text. Runs only in the confined child."""
 
 import csv
 import datetime as dt
 import io
 import re
-import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -13,18 +12,15 @@ from typing import NamedTuple
 from ...core.errors import Refusal
 from ...core.language import tr, tr_later
 from ...core.messages import File
-from .kinds import charset_of, decoded, readable_kind
+from . import archives
+from .kinds import WORKBOOKS, charset_of, decoded, readable_kind
 
-MAX_UNPACKED_BYTES = 50_000_000
 MAX_CELLS = 1_000_000
 SAMPLE_ROWS = 100
 SAMPLE_CHARS = 50_000
 DELIMITERS = "\t;,|"
-# A formula that gives an empty text is of the type "str". Libraries that write formulas store no value.
-NO_VALUE = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 # In a number format: [$€-407], "EUR", \€ or a bare sign; but not a colour, or a space as wide as a character.
 FORMAT_TEXT = re.compile(r'\[\$([^]-]*)[^]]*]|"([^"]*)"|\\(.)|\[[^]]*]|[_*].|([$\u00a2-\U0010ffff])')
-UNCALCULATED = tr_later("[a formula with no stored value]")
 TOO_MANY = tr_later("it has more than {most:,} cells; send a part of it")
 
 
@@ -35,7 +31,7 @@ class Number(str):
 
     @property
     def currency(self) -> str:
-        """The code, sign or other word that its format shows beside the digits, such as `USD`, `€` or `kg`."""
+        """The code, sign or word that its format shows beside the digits, such as `USD`, `€` or `kg`."""
         found = FORMAT_TEXT.findall(self.format.partition(";")[0])
         return "".join(map("".join, found)).strip(" \u00a0-+()")
 
@@ -95,54 +91,35 @@ def _cell(value: object, format: str = "") -> str:
     return "" if value is None else str(value)
 
 
-def _values(content: bytes, *, formulas: bool = False) -> Iterator[tuple[str, int, Sequence[object]]]:
-    from openpyxl import load_workbook
+def _workbook(kind: str, content: bytes, marked: bool) -> Iterator[Row]:
+    from .office import workbooks
 
-    for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=not formulas).worksheets:
-        sheet.reset_dimensions()  # some programs declare too few rows
-        for line, cells in enumerate(sheet.iter_rows(), 1):
-            yield (
-                sheet.title,
-                line,
-                [None if c.value is None else _cell(c.value, c.number_format) for c in cells],
-            )
-
-
-def _with_marks(content: bytes) -> Iterator[tuple[str, int, Sequence[object]]]:
-    both = zip(_values(content), _values(content, formulas=True), strict=True)
-    for (sheet, line, values), (*_, written) in both:
-        pairs = zip(values, written, strict=True)
-        yield (
-            sheet,
-            line,
-            [tr(UNCALCULATED) if value is None and formula else value for value, formula in pairs],
-        )
+    count = size = 0
+    for sheet, line, values in workbooks.lines(kind, content, marked):
+        if (count := count + max(len(values), 1)) > MAX_CELLS:
+            raise Refusal(tr(TOO_MANY, most=MAX_CELLS))
+        cells = [_cell(*value) for value in values]
+        if (size := size + sum(map(len, cells))) > archives.MAX_UNPACKED_BYTES:  # cells can share one text
+            raise Refusal(tr(archives.TOO_LARGE, mb=archives.MAX_UNPACKED_BYTES // 10**6))
+        yield Row(sheet, line, cells)
 
 
-def _xlsx(content: bytes, marked: bool) -> Iterator[Row]:
-    cells = 0
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:  # zipfile reads no more than the declared sizes
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise Refusal(
-                    tr("it unpacks to more than {mb} MB; send a part of it", mb=MAX_UNPACKED_BYTES // 10**6)
-                )
-            sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-            marked = marked and any(NO_VALUE.search(archive.read(name)) for name in sheets)  # spares a pass
-        for sheet, line, values in _with_marks(content) if marked else _values(content):
-            if (cells := cells + max(len(values), 1)) > MAX_CELLS:
-                raise Refusal(tr(TOO_MANY, most=MAX_CELLS))
-            yield Row(sheet, line, [value if isinstance(value, str) else "" for value in values])
-    except Refusal:
-        raise
-    except Exception:  # a damaged file can make openpyxl raise anything
-        raise Refusal(tr("the workbook is damaged; save it again as xlsx")) from None
+def _page(html: str) -> Iterator[Row]:
+    from . import html_text
+
+    if len(text := html_text.of(html, archives.MAX_UNPACKED_BYTES)) > archives.MAX_UNPACKED_BYTES:
+        raise Refusal(tr(archives.TOO_LARGE, mb=archives.MAX_UNPACKED_BYTES // 10**6))
+    if text.count("\t") + text.count("\n") > MAX_CELLS:
+        raise Refusal(tr(TOO_MANY, most=MAX_CELLS))
+    return (Row("", line, words.split("\t")) for line, words in enumerate(text.split("\n"), 1))
 
 
 def rows(file: File, *, marked: bool = False) -> Iterator[Row]:
     """The rows that are not empty, of every sheet. Unless `marked`, a formula with no value is empty."""
-    is_xlsx = readable_kind(file) == "xlsx"
-    found = _xlsx(file.content, marked) if is_xlsx else _csv(decoded(file.content, charset_of(file)))
+    if (kind := readable_kind(file)) in WORKBOOKS:
+        found = _workbook(kind, file.content, marked)
+    else:
+        found = (_page if kind == "html" else _csv)(decoded(file.content, charset_of(file)))
     for row in found:
         cells = [cell if isinstance(cell, Number) else cell.strip() for cell in row.cells]
         if any(cells):

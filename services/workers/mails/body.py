@@ -47,7 +47,7 @@ def _text(part: Part, body: Body) -> str:
         return source and f"{tr(UNDIVIDED)}\n\n{source}"
     try:
         readable_kind(file)
-        text = decoded(file.content, part.charset or charset_of(file))
+        text = decoded(file.content, part.charset or charset_of(file), checked=False)
         if part.kind == "text/html":
             text = html_text.of(text, formats.MAX_TEXT_CHARS, page := MailPage(body.links))
             page.add_spelled_links()

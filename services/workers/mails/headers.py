@@ -41,7 +41,9 @@ def words(raw: str) -> str:
         if name and name != "us-ascii":
             text += decoded(content, name)
         else:
-            text += content.decode() if content.isascii() else decoded(content.replace(b"\0", b""))
+            text += (
+                content.decode() if content.isascii() else decoded(content.replace(b"\0", b""), checked=False)
+            )
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text).split())
 
 

@@ -110,7 +110,7 @@ def _file(part: Part) -> File:
 
 def _attachments(parts: list[Part], depth: int, wanted: bool) -> list[Attachment]:
     found: list[Attachment] = []
-    room = MAX_KEPT_BYTES
+    room, text_room = MAX_KEPT_BYTES, formats.MAX_DOCUMENT_CHARS
     for file in map(_file, parts[:MAX_LISTED]):
         if len(found) >= MAX_ATTACHMENTS or not wanted:
             cause = (
@@ -121,9 +121,9 @@ def _attachments(parts: list[Part], depth: int, wanted: bool) -> list[Attachment
             read: Document = {"name": file.name, "text": formats.unreadable(cause), "whole": False}
             kept = b""
         else:
-            read = formats.document(file, depth=depth)
+            read = formats.document(file, depth=depth, limit=max(text_room, formats.MAX_TEXT_CHARS))
             kept = file.content if len(file.content) <= room else b""
-        room -= len(kept)
+        room, text_room = room - len(kept), text_room - len(read["text"])
         found.append({**read, "content_type": file.content_type, "content": base64.b64encode(kept).decode()})
     return found
 
