@@ -14,6 +14,7 @@ from ..core.language import tr
 from ..core.messages import NOTHING, Answer, Call, File, Job, Output, Parse, Question, Result, Work
 from ..core.privacy import secrecy
 from ..core.tools.registry import TOOLS
+from .books import accounts, entries, pack
 from .dependencies import Dependencies
 from .records import expenses, invoices
 from .records.collection import RecordContext
@@ -22,14 +23,10 @@ from .wording.errors import not_set_up
 from .wording.models import excerpt
 
 MAX_AGENT_ROWS = 20_000
+MAX_UNASKED_CHARS = 400_000  # for `extract` in a loop or a rule, where one stranger's file could use up a cap
 MAX_JOBS_IN_FLIGHT = 24  # of one run, so that others get a turn
-COLUMNS = [name for name in tools.Expense.model_fields if name != "ref"]
-
-
-class InvoiceRead(BaseModel):
-    invoice: tools.Invoice
-    ibans: list[str]
-    warnings: list[str]
+# Other machines get none of these: the owner takes them for the work of code, whoever wrote the invoices.
+NEVER_LENT = (tools.ExpensePack.id, tools.PaymentCode.id)
 
 
 class Proposal(BaseModel):
@@ -37,22 +34,28 @@ class Proposal(BaseModel):
     changes: tools.BudgetChanges
 
 
-def _books(context: RecordContext, tool: tools.Tool) -> tuple[dict[str, Any], Label]:
-    """The owner's rows that a job needs, as further arguments."""
+def _books(context: RecordContext, tool: tools.Tool) -> tuple[dict[str, Any], Answer]:
+    """The owner's rows that a job needs, as further arguments. The answer has their label."""
     collection = context.collection("expense")
     match tool:
         case tools.ExpenseExport(since=since, before=before):
-            entries = expenses.within(collection, since, before)
-            rows = [{name: entry.data[name] for name in COLUMNS} for entry in entries]
-            return {"format": tool.format, "rows": rows}, collection.label(entries)
+            found = entries.within(collection, since, before)
+            rows = list(map(pack.row, found))
+            return {"format": tool.format, "rows": rows}, Answer(label=collection.label(found))
+        case tools.ExpensePack():
+            sheets, planned, label = pack.plan(context, tool)
+            return sheets, Answer(value=planned, label=label)
+        case tools.PaymentCode():
+            words = accounts.in_words(transfer := accounts.transfer(tool.invoice))
+            return {"transfer": transfer, "words": words}, Answer(value=words, label=PUBLIC)
         case tools.Budget():
-            entries, (limits, label) = collection.between(), expenses.budgets(context)
+            found, (limits, label) = entries.within(collection), expenses.budgets(context)
             return {
-                "rows": list(map(expenses.view, entries[-MAX_AGENT_ROWS:])),
-                "left_out": max(len(entries) - MAX_AGENT_ROWS, 0),
+                "rows": list(map(entries.view, found[-MAX_AGENT_ROWS:])),
+                "left_out": max(len(found) - MAX_AGENT_ROWS, 0),
                 "budgets": [[*key, str(amount)] for key, amount in limits.items()],
-            }, label | collection.label(entries)
-    return {}, PUBLIC
+            }, Answer(label=label | collection.label(found))
+    return {}, NOTHING
 
 
 def _send(deps: Dependencies, run: Run, job: Work, label: Label) -> None:
@@ -71,16 +74,20 @@ def start(deps: Dependencies, run: Run, step: Step, call: Call) -> None:
     extracts = call.tool == tools.Extract.id
     step.excerpt = excerpt(args["data"]) if extracts and args.get("or_none") else None
     try:
+        if extracts and (step.excerpt is not None or run.firing) and len(args["data"]) > MAX_UNASKED_CHARS:
+            raise Refusal(tr("That is too long to read in passing. Ask me about it by itself."))
         about["files"] = deps.files.get(run.owner, call.files, opaque_only=extracts)
     except Refusal as too_many:
         if step.excerpt is None:
             raise
         step.expects, step.answer, step.asked, step.skipped = None, NOTHING, call.label(), str(too_many)
         return
-    more, label = _books(deps.record_context(run), TOOLS[call.tool].model_validate(args))
-    step.expects, step.answer = "workers", Answer(label=label)
+    if not extracts and len(about["files"]) > len(call.files):
+        raise Refusal(tr("That file comes in parts, so it can only be sent."))
+    more, step.answer = _books(deps.record_context(run), TOOLS[call.tool].model_validate(args))
+    step.expects, label = "workers", step.answer.label
     step.asked, step.files = call.label() | label, call.files
-    about["untrusted"] = not step.asked.trusted
+    about["untrusted"] = not step.asked.trusted and call.tool not in NEVER_LENT
     if extracts:
         task = {"instruction": args["instruction"], "data": args["data"], "json_schema": args["type"]}
         _send(deps, run, Question(**about, **task), step.label | label)
@@ -158,7 +165,7 @@ def _rows(rows: Any) -> JsonValue:
         row = {"reference": "", "iban": ""} | row
         note = row.pop("booked_note", row["note"])  # without a reference that only stands in for one
         booked = row | {"note": note}
-        seen[like := tuple(booked[name] for name in expenses.IDENTITY)] += 1
+        seen[like := tuple(booked[name] for name in entries.IDENTITY)] += 1
         made.append(row | {"ref": booked | {"nth": str(seen[like])}})
     return made
 
@@ -169,7 +176,7 @@ def _proposal(context: RecordContext, proposal: Proposal) -> JsonValue:
     for ref in (*changes.delete, *(ref for change in changes.change for ref in change.entry)):
         if not (found := context.collection("expense").find([ref])):
             raise Refusal(tr("The budget agent wanted to change an expense that is not there. Ask again."))
-        ref.text = expenses.line(found[0])
+        ref.text = entries.line(found[0])
     return [proposal.answer, changes.model_dump(mode="json", exclude_defaults=True)]
 
 
@@ -193,11 +200,21 @@ def value(deps: Dependencies, run: Run, step: Step, output: Output) -> JsonValue
         deps.record_context(run).notify(given, step.asked)
         return None
     if tool is tools.ReadInvoice:
-        read = InvoiceRead.model_validate(given)
+        read = invoices.Reading.model_validate(given)
         if not run.on_trial:
-            context = deps.record_context(run, step.asked)
-            invoices.note(context, read.invoice, read.ibans, read.warnings, step.files[0])
-        return read.invoice.model_dump(mode="json")
+            invoices.note(deps.record_context(run, step.asked), read, step.files[0])
+        invoice = read.invoice.model_dump(mode="json")
+        return invoice | {
+            "ref": {name: invoice[name] for name in tools.InvoiceRef.model_fields if invoice[name]}
+        }
+    if tool is tools.ExpensePack and output.file:
+        id = deps.files.put_parts(
+            run, pack.parts(deps.files, run.owner, heads, output.file.content), step.asked
+        )
+        deps.files.trim(run.owner)
+        return attachment(deps, id, heads)
+    if tool is tools.PaymentCode:
+        deps.record_context(run).notify(tr("The payment code says:\n{words}", words=heads), step.asked)
     if tool is tools.ReadStatement:
         if warnings := [row["warning"] for row in given if "warning" in row]:
             text = "\n• ".join([tr("⚠ I read that statement, but:"), *warnings])

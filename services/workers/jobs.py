@@ -1,5 +1,6 @@
 """The tools that read or make a file. Whatever parses or draws runs in a child."""
 
+import base64
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -12,13 +13,14 @@ from ..core.llm.models import Model
 from ..core.messages import File, Job
 from ..core.rules import READ_PAGE
 from ..core.settings import Settings
+from ..core.tools import Document
 from .documents import formats
 from .documents.kinds import XLSX, readable_kind
 from .invoices import reading
 from .invoices import sources as invoice_sources
 from .invoices.sources import Source
 from .isolation.child import isolated, isolated_bytes
-from .outputs import charts, exports
+from .outputs import books, charts, documents, exports, payment_codes
 from .statements import reading as statements
 
 EXPORTS = {"csv": (exports.as_csv, "text/csv"), "xlsx": (exports.as_xlsx, XLSX)}
@@ -69,6 +71,17 @@ async def _export(format: str, rows: list[dict[str, str]]) -> File:
     return await _make(f"expenses.{format}", content_type, text, how, rows)
 
 
+async def _document(asked: Document, currency: str) -> File:
+    ending = asked.name.lower().rpartition(".")[2]
+    try:
+        text, content = await isolated(documents.made, ending, asked.text, currency)
+    except Refusal as refusal:
+        raise Refusal(tr("{name} could not be made: {cause}.", name=asked.name, cause=refusal)) from None
+    return File(
+        name=asked.name, content_type=documents.TYPES[ending], content=base64.b64decode(content), text=text
+    )
+
+
 def _watched(file: File, url: str) -> object:
     from .documents import watched  # only the child loads its parsers
 
@@ -88,8 +101,15 @@ async def carry_out(job: Job, model: Model, settings: Settings) -> tuple[JsonVal
             return await _read(NO_CALENDAR, formats.events, file, settings.timezone), None
         case tool, [file] if tool == READ_PAGE:
             return await isolated(_watched, file, args["url"]), None
+        case "document", _:
+            return None, await _document(Document.model_validate(args), settings.currency)
         case "chart", _:
             return None, await _chart(args["title"], args["values"])
+        case "expense.pack", _:
+            return None, await _make("books.xlsx", XLSX, "", books.as_xlsx, args["sheets"])
+        case "payment_code", _:
+            drawn = payment_codes.png, args["transfer"], args["words"]
+            return None, await _make("payment.png", "image/png", args["words"], *drawn)
         case "expense.export", _ if args["format"] in EXPORTS:
             return None, await _export(args["format"], args["rows"])
     raise Refusal(

@@ -32,7 +32,7 @@ def formulas(text):
 def test_a_csv_has_exact_amounts_and_says_its_texts_to_the_gate():
     value, made = carry_out("expense.export", format="csv", rows=[ROW])
     assert (value, made.name, made.content_type, made.text) == (None, "expenses.csv", "text/csv", "Café\na,b")
-    lines = ["\ufeffdate,amount,currency,payee,category,note", '2026-03-13,-5.50,EUR,Café,,"a,b"']
+    lines = ["\ufeffdate,amount,currency,payee,category,note,net,tax", '2026-03-13,-5.50,EUR,Café,,"a,b",,']
     assert made.content.decode().splitlines() == lines
 
 
@@ -47,7 +47,7 @@ def test_no_text_is_a_formula_in_xlsx():
     _, made = carry_out("expense.export", format="xlsx", rows=[*HOSTILE, ROW | {"note": "a\0b"}])
     sheet = load_workbook(io.BytesIO(made.content)).active
     assert [(cell.value, cell.data_type) for cell in sheet["D"][1:-1]] == [(text, "s") for text in FORMULAS]
-    last = [dt.datetime(2026, 3, 13), -5.5, "EUR", "Café", None, "a\ufffdb"]
+    last = [dt.datetime(2026, 3, 13), -5.5, "EUR", "Café", None, "a\ufffdb", None, None]
     assert [cell.value for cell in sheet[sheet.max_row]] == last
     assert sheet.cell(1, 1, "=1+1").data_type == "f"  # the control
 

@@ -19,10 +19,16 @@ CII = f"""<CrossIndustryInvoice xmlns="urn:cii"><ExchangedDocument><ID>7</ID><Ty
 READING = {"number": "7", "seller": "Müller", "date": "2026-03-01", "currency": "EUR", "total": "119"}
 INVOICE = READING | {"kind": "invoice", "total": "119.00", "due": "99.00", "iban": SELLER}
 CLEAN = {"invoice": INVOICE, "ibans": [SELLER], "warnings": []}
+FOR_BOOKS = ("net", "tax", "due_date", "reference")
+
+
+def basics(value):
+    invoice = {name: its for name, its in value["invoice"].items() if name not in FOR_BOOKS}
+    return {"invoice": invoice, "ibans": value["ibans"], "warnings": value["warnings"]}
 
 
 def read(name, content, *readings):
-    return carry_out("read_invoice", file(name, content), reader=Reader(*readings))[0]
+    return basics(carry_out("read_invoice", file(name, content), reader=Reader(*readings))[0])
 
 
 @needs_shared
@@ -33,7 +39,7 @@ def test_samples(name, values):
     plain = values["format"] == "pdf-text"
     model = Reader(wanted | {"ibans": [wanted["iban"]]}) if plain else Reader()
     value, _ = carry_out("read_invoice", sample(name), reader=model)
-    assert value["invoice"] == wanted and value["ibans"][1:] == values.get("other_ibans", [])
+    assert basics(value)["invoice"] == wanted and value["ibans"][1:] == values.get("other_ibans", [])
     assert len(value["warnings"]) == (not values.get("iban_checksum_valid", True))
     assert len(model.prompts) == plain and all(wanted["number"] in prompt for prompt in model.prompts)
 
@@ -53,7 +59,7 @@ def test_samples(name, values):
 )
 def test_an_e_invoice_is_read_without_a_model(name, content):
     assert read(name, content) == CLEAN
-    assert set(INVOICE) == set(Invoice.model_fields)
+    assert {*INVOICE, *FOR_BOOKS, "ref"} == set(Invoice.model_fields)
 
 
 @pytest.mark.parametrize(

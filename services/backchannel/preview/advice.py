@@ -4,6 +4,7 @@ A label says who could have shaped a value, not who did. So these sentences say 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from ...core.labels import NAMED, UNLABELLED, SourceKind, join, listing
 from ...core.language import tr
@@ -90,11 +91,26 @@ def _always_asked(act: Act) -> str:
     match act.call.tool:
         case "confirm":
             return tr("Check it against a source that you trust: once approved, it counts as your own words.")
+        case "payment.approve":
+            return _payment(act.call.args["why"])
         case "mail.send_draft":
             return tr("Check the recipients and the text: I cannot tell who wrote this draft.")
         case "vault.read" | "drive.open":
             return tr("Check that this is the file you meant: a model may read it for this request.")
     return tr("Check that you want this: this tool always asks first.")
+
+
+def _payment(why: Any) -> str:
+    causes = {
+        "new": tr("I do not know this IBAN as this seller's."),
+        "changed": tr("⚠ I know this seller by another IBAN."),
+        "unproven": tr("I cannot prove who sent this invoice."),
+    }
+    if why == ["unproven"]:
+        check = tr("Check that you owe this: the IBAN is this seller's, but anyone can copy it.")
+    else:
+        check = tr("Check it with the seller, on a number that you already have: I will then remember it.")
+    return "\n".join([" ".join(causes[cause] for cause in why), check])
 
 
 def _shaped(act: Act) -> set[str]:

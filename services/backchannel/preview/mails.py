@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from ...core.language import tr, tr_n
 from ...core.messages import Act
+from ...core.tools import file_parts
 from ...core.tools.registry import TOOLS
 from ...kernel.bait import bait
 from .fields import Field, people, recipients
@@ -63,6 +64,9 @@ def fields(act: Act, args: dict[str, Any], notes: list[str]) -> Iterator[Field]:
     if act.call.tool in ("mail.send", "mail.reply", "mail.forward", "mail.draft"):
         text = "note" if act.call.tool == "mail.forward" else "body"
         args[text] = act.author.signed(args.get(text, ""))
+    count = len(file_parts.mails([file["id"] for file in args.get("attachments") or ()]))
+    if count > 1 and act.call.tool != "mail.draft":
+        notes.append(tr("It goes as {n} mails, each with this text and one part of the files.", n=count))
     match act.call.tool:
         case "mail.reply":
             del args["m"], args["all"]

@@ -41,6 +41,7 @@ QUESTIONS: dict[str, Callable[[int], str]] = {
     "expense.change": lambda n: tr_n("Change this expense?", "Change these {n} expenses?", n),
     "expense.delete": lambda n: tr_n("Delete this expense?", "Delete these {n} expenses?", n),
     "expense.set_budget": lambda n: tr_n("Set this budget?", "Set these {n} budgets?", n),
+    "payment.approve": lambda _: tr("Make a payment code for this account?"),
     "budget.changes": lambda _: tr("Make these changes to your expenses?"),
 }
 LABELS = {
@@ -68,6 +69,11 @@ LABELS = {
     "category": tr_later("Category"),
     "date": tr_later("Date"),
     "note": tr_later("Note"),
+    "iban": tr_later("IBAN"),
+    "reference": tr_later("Reference"),
+    "tax": tr_later("VAT"),
+    "receipt": tr_later("Receipt"),
+    "paid": tr_later("Paid on"),
     "monthly": tr_later("Each month"),
     "add": tr_later("Add"),
     "change": tr_later("Change"),
@@ -134,6 +140,8 @@ def _special(
             yield Field(tr("Issue"), [text if thread.name in text else f"{thread.name} · {text}"])
             if thread.open_to_all:
                 notes.append(tr("Anyone can read this issue."))
+        case ["payment", _]:
+            del args["why"]  # the card's last sentences say that
         case ["vault", _]:
             name = args.pop("name")
             yield Field(tr("File"), [file or name])

@@ -127,6 +127,15 @@ class Budget(Usual, of=tools.Budget):
         return m.wrap(text, label)
 
 
+class PaymentCode(Usual, of=tools.PaymentCode):
+    def call(self, m: Machine, valid: Tool, labels: dict[str, Label], given: dict[str, Value]) -> Call:
+        """The owner's approval comes first, if it is needed. Nothing of the check goes into the code."""
+        check = m.host(new_call(m, tools.PaymentCheck, valid.given_arguments(), labels))
+        if card := adapter(tools.PaymentCheck.returns).validate_python(check.value):
+            m.host(new_call(m, tools.PaymentApprove, card, dict.fromkeys(card, check.label)))
+        return super().call(m, valid, labels, given)
+
+
 TOOLBOX = Toolbox(
     TOOLS,
     RECORDS,

@@ -21,7 +21,9 @@ MAX_LINE_CHARS = 300
 MAX_NOTE_CHARS = 800
 NEVER_YEAR = 8999  # a rule is a reminder that is never due
 SHOWN = {"Mail": ("sender", "subject"), "Todo": ("text", "due"), "Attachment": ("name",)}
-SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron")}
+SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron"), "Memory": ("day", "who", "text")}
+SHOWN |= {"Expense": ("date", "amount", "currency", "payee", "category", "note")}
+SHOWN |= {"Invoice": ("kind", "number", "seller", "date", "currency", "total", "due", "iban")}
 OPENED = {
     "Mail": (("date", "sender", "subject"), "body"),
     "Event": (("start", "title", "location"), "notes"),

@@ -5,7 +5,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ...core.language import tr
-from . import expenses, reminders
+from ..books import entries as books
+from . import reminders
 from .collection import Change, Collection, StoredRecord
 
 MAX_NAME_CHARS = 80
@@ -19,7 +20,7 @@ def short(text: str) -> str:
 
 def _line(collection: str, entry: StoredRecord) -> str:
     if collection == "expense":
-        line = expenses.line(entry)
+        line = books.line(entry)
     elif collection == "budget":
         line = "{category}: {monthly} {currency}".format_map(entry.data)
     else:

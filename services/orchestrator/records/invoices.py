@@ -2,14 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from pydantic import BaseModel
 
 from ...core.labels import from_vault, join
 from ...core.language import tr
-from ...core.tools import Invoice
+from ...core.tools import Invoice, Rate
+from ..books.matching import LEGAL_FORMS, compact
 from .collection import RecordContext, StoredRecord
 
-LEGAL_FORMS = {"gmbh", "mbh", "ag", "kg", "ug", "ohg", "gbr", "se", "ev", "ek", "co", "ltd", "limited", "inc"}
-LEGAL_FORMS |= {"llc", "llp", "plc", "corp", "sa", "sas", "sarl", "srl", "spa", "sl", "bv", "nv", "oy", "ab"}
+
+class Reading(BaseModel):
+    """What a worker gives."""
+
+    invoice: Invoice
+    ibans: list[str]
+    warnings: list[str]
+    nets: dict[Rate, Decimal] = {}
 
 
 def _seller(name: str) -> str:
@@ -18,15 +29,16 @@ def _seller(name: str) -> str:
     return "".join(word for word in words if word not in LEGAL_FORMS) or "".join(words)
 
 
-def _compact(text: str) -> str:
-    return re.sub(r"[\W_]", "", text).upper()
+def numbered(context: RecordContext, seller: str, number: str) -> list[StoredRecord]:
+    found = context.collection("invoice").under(_seller(seller)) if compact(number) else []
+    return [entry for entry in found if entry.data["number"] == compact(number) and "read" in entry.data]
 
 
 def _warnings(
     invoice: Invoice, ibans: list[str], seen: list[StoredRecord], vouched: list[str]
 ) -> Iterator[str]:
     for old in seen:
-        if (old.data["kind"], old.data["number"]) == (invoice.kind, _compact(invoice.number) or None):
+        if (old.data["kind"], old.data["number"]) == (invoice.kind, compact(invoice.number) or None):
             yield tr(
                 "It may be a duplicate: I read one with this seller and number on {day}.", day=old.data["day"]
             )
@@ -45,8 +57,9 @@ def _warnings(
             return
 
 
-def note(context: RecordContext, invoice: Invoice, ibans: list[str], warnings: list[str], file: str) -> None:
-    """Tells the owner the worker's `warnings`, and those that earlier invoices give rise to."""
+def note(context: RecordContext, reading: Reading, file: str) -> None:
+    """Tells the owner the worker's warnings, and those that earlier invoices give rise to."""
+    invoice, ibans, warnings = reading.invoice, reading.ibans, reading.warnings
     collection, seller = context.collection("invoice"), _seller(invoice.seller)
     entries = collection.under(seller) if seller else []
     files = [entry.data["file"] for entry in entries]
@@ -54,11 +67,25 @@ def note(context: RecordContext, invoice: Invoice, ibans: list[str], warnings: l
     contacts = [
         c for c in context.collection("contact").between(own=True) if seller == _seller(c.data["name"])
     ]
-    vouched = [_compact(contact.data["iban"]) for contact in contacts if "iban" in contact.data]
+    vouched = [compact(contact.data["iban"]) for contact in contacts if "iban" in contact.data]
     if found := [*warnings, *_warnings(invoice, ibans, earlier, vouched)]:
         heading = tr("⚠ Invoice {number} from {seller}:", number=invoice.number, seller=invoice.seller)
         text = "\n• ".join([heading, *found])
         context.notify(text, context.label | join(entry.label for entry in (*earlier, *contacts)))
-    if seller and file not in files and not from_vault(context.label):
-        data = {"kind": invoice.kind, "number": _compact(invoice.number), "ibans": ibans}
-        collection.add(seller, data | {"file": file, "day": str(context.today)}, context.label)
+    if not seller or from_vault(context.label):
+        return
+    # An expense finds these by its receipt, so that a plan need not pass each of them.
+    read = invoice.model_dump(mode="json", exclude={"ref", "iban", "seller"})
+    read |= reading.model_dump(mode="json", include={"ibans", "nets"})
+    data: dict[str, object] = {
+        "kind": invoice.kind,
+        "number": compact(invoice.number),
+        "ibans": ibans,
+        "file": file,
+    }
+    data |= {"day": str(context.today), "origin": file, "read": read}
+    if file not in files:
+        collection.add(seller, data, context.label)
+    elif (old := entries[files.index(file)]).data.get("read") != read:
+        again = old.data | {"origin": file, "read": read}
+        collection.save(replace(old, data=again, label=old.label | context.label))

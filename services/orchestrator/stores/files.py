@@ -8,10 +8,13 @@ from ...core.labels import Label, from_vault
 from ...core.language import tr
 from ...core.messages import File
 from ...core.storage.store import Store
+from ...core.tools import file_parts
 from .journal import Run
 
 KEPT_DAYS = 7
 KEPT_BYTES = 500_000_000  # for each owner
+MAX_RECEIPT_BYTES = 15_000_000
+RECEIPTS_BYTES = 2_000_000_000  # for each owner
 MAX_FILES = 20  # in one call
 TEXT_SUFFIXES = {
     "txt",
@@ -38,7 +41,34 @@ MIGRATIONS = [
        CREATE TABLE contents (id TEXT PRIMARY KEY, content BLOB);
        CREATE INDEX files_by_time ON files (at)""",
     "UPDATE files SET text = NULL",  # XML, Markdown and the like had passed for all that a recipient sees
+    # Receipts, which do not expire
+    "CREATE TABLE IF NOT EXISTS pinned (id TEXT PRIMARY KEY, owner INTEGER, size INTEGER)",
 ]
+UNPINNED = "id NOT IN (SELECT id FROM pinned)"
+# Once no expense has it, and no Undo could give it back to one.
+UNPIN = """DELETE FROM pinned WHERE id NOT IN (
+               SELECT json_extract(data, '$.receipt.id') AS its FROM entries
+               WHERE shelf = 'expense' AND instr(data, '"receipt"') AND its NOT NULL
+           ) AND NOT EXISTS (SELECT 1 FROM undoable WHERE instr(data, pinned.id))"""
+
+
+def pin(store: Store, owner: int, id: str) -> str:
+    """Keeps a file for as long as an expense has it. Gives the cause if it cannot."""
+    sql = "SELECT length(content) FROM files JOIN contents USING (id) WHERE owner = ? AND id = ?"
+    if not (row := store.one(f"{sql} AND only_for IS NULL", owner, id)):
+        return tr("I no longer have the file")
+    if row[0] > MAX_RECEIPT_BYTES:
+        return tr("it has more than {mb} MB", mb=MAX_RECEIPT_BYTES // 10**6)
+    [[used]] = store.all("SELECT total(size) FROM pinned WHERE owner = ? AND id != ?", owner, id)
+    if used + row[0] > RECEIPTS_BYTES:
+        return tr("your receipts have reached {gb} GB; delete old expenses", gb=RECEIPTS_BYTES // 10**9)
+    store.run("REPLACE INTO pinned VALUES (?, ?, ?)", id, owner, row[0])
+    return ""
+
+
+def size(store: Store, owner: int, id: str) -> int:
+    """Of a pinned file."""
+    return int(store.all("SELECT total(size) FROM pinned WHERE owner = ? AND id = ?", owner, id)[0][0])
 
 
 def _is_text(name: str, content_type: str) -> bool:
@@ -49,15 +79,17 @@ def _is_text(name: str, content_type: str) -> bool:
 class Files:
     def __init__(self, store: Store) -> None:
         store.migrate("files", MIGRATIONS)
+        store.cleanups.append(lambda: store.one("SELECT 1 FROM pinned LIMIT 1") and store.run(UNPIN))
         store.cleanups.append(lambda: self._drop("at < ?", time.time() - KEPT_DAYS * 86_400))
         self._store = store
 
-    def put(self, run: Run, file: File, label: Label, origin: str = "") -> str:
+    def put(self, run: Run, file: File, label: Label, origin: str = "", *, ending: str = "") -> str:
         """The same file from the same `origin` gets the same id. Nothing from the vault outlasts its run."""
         only_for = run.id if from_vault(label) else None
         id = sha256(repr((run.owner, origin or run.id, file.name)).encode() + file.content).hexdigest()[:32]
         if self._store.one("SELECT 1 FROM files WHERE id = ? AND type != ?", id, file.content_type):
             id = sha256(f"{id} {file.content_type}".encode()).hexdigest()[:32]  # it may show differently
+        id += ending
         row = (
             id,
             run.owner,
@@ -72,11 +104,16 @@ class Files:
         self._store.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, file.content)
         return id
 
+    def put_parts(self, run: Run, parts: list[File], label: Label) -> str:
+        endings = ["", *[file_parts.LATER] * (len(parts) - 1)]
+        ids = [self.put(run, part, label, ending=ending) for part, ending in zip(parts, endings, strict=True)]
+        return file_parts.joined(ids)
+
     def trim(self, owner: int) -> None:
         """Drops the owner's oldest files beyond `KEPT_BYTES`. Call it after `put`."""
         self._drop(
             "id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY at DESC) AS total FROM files"
-            " WHERE owner = ?) WHERE total > ?)",
+            f" WHERE owner = ? AND {UNPINNED}) WHERE total > ?)",
             *(owner, KEPT_BYTES),
         )
 
@@ -95,6 +132,7 @@ class Files:
 
     def get(self, owner: int, ids: list[str], *, opaque_only: bool = False) -> list[File]:
         """`opaque_only`: just those that may hold pictures, and that are still here."""
+        ids = [part for id in ids for part in file_parts.ids(id)]
         if opaque_only:
             sql = "SELECT name, type FROM files WHERE owner = ? AND id = ? AND text IS NULL"
             rows = ((id, self._store.one(sql, owner, id)) for id in dict.fromkeys(ids))
@@ -112,5 +150,5 @@ class Files:
         self._drop("only_for = ?", run.id)
 
     def _drop(self, where: str, *args: object) -> None:
-        for (id,) in self._store.all(f"DELETE FROM files WHERE {where} RETURNING id", *args):
+        for (id,) in self._store.all(f"DELETE FROM files WHERE {where} AND {UNPINNED} RETURNING id", *args):
             self._store.run("DELETE FROM contents WHERE id = ?", id)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from xml.etree.ElementTree import Element
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
 from ...core.errors import Refusal, problems
 from ...core.language import tr
@@ -26,6 +27,13 @@ KINDS |= {"384": "correction"}
 DEBITS = ("49", "59")
 
 
+class Taxed(BaseModel):
+    rate: Annotated[Decimal, Field(ge=0, lt=1000)] | None = Field(None, description="in percent")
+    net: Sum | None = None
+    tax: Sum
+    vat: bool = Field(True, description="false for any tax but VAT or GST, such as insurance tax")
+
+
 class Stated(BaseModel):
     """An invoice's own figures. Leave out what it does not state; calculate nothing."""
 
@@ -33,6 +41,8 @@ class Stated(BaseModel):
     number: Name = ""
     seller: Name
     date: dt.date | None = Field(None, description="of issue")
+    due_date: dt.date | None = Field(None, description="the last day to pay")
+    reference: Name = Field("", description="what the payer is asked to quote with the payment")
     currency: Annotated[str, Field(pattern="^[A-Z]{3}$")] | None = Field(None, description="ISO 4217")
     lines: list[Sum] = Field([], description="each line's amount, as in the lines' total")
     line_total: Sum | None = Field(None, description="the lines' total")
@@ -40,12 +50,14 @@ class Stated(BaseModel):
     charges: Sum | None = Field(None, description="shipping and fees added to the lines' total")
     net: Sum | None = Field(None, description="the total before tax")
     tax: Sum | None = Field(None, description="all tax")
+    taxes: list[Taxed] = Field([], description="the tax at each rate")
     total: Sum = Field(description="the total with tax")
-    prepaid: Sum | None = Field(None, description="paid already")
+    prepaid: Sum | None = Field(None, description="paid already, such as all of a till's receipt")
     rounding: Sum | None = None
     due: Sum | None = Field(None, description="left to pay")
     ibans: Accounts = Field([], description="the seller's or payee's IBANs; never a creditor ID")
     buyer_ibans: Accounts = Field([], description="the buyer's IBANs, such as one that is debited")
+    faulty: SkipJsonSchema[list[Literal["due_date", "taxes"]]] = []  # in an e-invoice, and so left out
 
 
 def _day(text: str | None) -> str | None:
@@ -58,6 +70,13 @@ def _tax(element: Element, path: str, currency: str | None) -> str | None:
     """The total may be given again in the currency of the seller's books."""
     found = [tax for tax in element.iterfind(path) if tax.get("currencyID", currency) == currency]
     return first(found[0], ".") if len(found) == 1 else None
+
+
+def _taxed(element: Element, *, tax: str, net: str, rate: str, kind: str = "") -> dict[str, Any]:
+    """`rate` has the paths of several versions."""
+    vat = not kind or first(element, kind) in (None, "VAT", "GST")
+    its_rate = first(element, *rate.split())
+    return {"rate": its_rate, "net": first(element, net), "tax": first(element, tax) or "0", "vat": vat}
 
 
 def _ubl(root: Element) -> dict[str, Any]:
@@ -80,6 +99,15 @@ def _ubl(root: Element) -> dict[str, Any]:
         "charges": total("ChargeTotal"),
         "net": total("TaxExclusive"),
         "tax": _tax(root, "TaxTotal/TaxAmount", currency),
+        "taxes": [
+            _taxed(part, tax="TaxAmount", net="TaxableAmount", rate="TaxCategory/Percent Percent")
+            for part in root.iterfind("TaxTotal/TaxSubtotal")
+            if _tax(part, "TaxAmount", currency)
+        ],
+        "due_date": _day(
+            first(root, "DueDate", "PaymentMeans/PaymentDueDate", "PaymentTerms/PaymentDueDate")
+        ),
+        "reference": first(root, "PaymentMeans/PaymentID"),
         "total": total("TaxInclusive") or (None if total("Prepaid") else total("Payable")),
         "prepaid": total("Prepaid") or "0",
         "rounding": total("PayableRounding"),
@@ -121,6 +149,18 @@ def _cii(root: Element) -> dict[str, Any]:
         "charges": total("ChargeTotal"),
         "net": total("TaxBasisTotal"),
         "tax": _tax(root, f"{sums}/TaxTotalAmount", currency),
+        "taxes": [
+            _taxed(
+                part,
+                tax="CalculatedAmount",
+                net="BasisAmount",
+                rate="RateApplicablePercent ApplicablePercent",
+                kind="TypeCode",
+            )
+            for part in root.iterfind("*/*/ApplicableTradeTax")
+        ],
+        "due_date": _day(max(every(root, "*/*/SpecifiedTradePaymentTerms/DueDateDateTime/*"), default=None)),
+        "reference": first(root, "*/*/PaymentReference"),
         "total": total("GrandTotal"),
         # The MINIMUM profile has neither a line total nor a place for what was prepaid.
         "prepaid": total("TotalPrepaid") or (total("LineTotal") and "0"),
@@ -130,6 +170,16 @@ def _cii(root: Element) -> dict[str, Any]:
         "buyer_ibans": every(root, f"{means}/PayerPartyDebtorFinancialAccount/IBANID")
         or every(root, *(f"{means}[TypeCode='{n}']/*/IBANID" for n in DEBITS)),
     }
+
+
+def _validated(fields: dict[str, Any]) -> Stated:
+    """A fault in what only the books need does not make the invoice unreadable."""
+    try:
+        return Stated.model_validate(fields)
+    except ValidationError as error:
+        faulty = sorted({str(problem["loc"][0]) for problem in error.errors()} & {"due_date", "taxes"})
+    rest = {name: value for name, value in fields.items() if name not in faulty}
+    return Stated.model_validate(rest | {"faulty": faulty})
 
 
 def read(content: bytes) -> Stated | None:
@@ -143,7 +193,7 @@ def read(content: bytes) -> Stated | None:
         else:
             continue
         try:
-            return Stated.model_validate({name: value for name, value in fields.items() if value is not None})
+            return _validated({name: value for name, value in fields.items() if value is not None})
         except ValidationError as error:
             raise Refusal(
                 tr(

@@ -1,6 +1,7 @@
 """`read_invoice`: an e-invoice is read in code and any other by the model. Both get the same checks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -12,8 +13,9 @@ from ...core.language import tr
 from ...core.llm.failures import Unreadable
 from ...core.llm.models import Model
 from ...core.messages import Job
+from ...core.tools import MAX_RATES, UNKNOWN_RATE
 from .. import currencies, reader
-from .einvoices import Stated
+from .einvoices import Stated, Taxed
 from .sources import Source
 
 TASK = (
@@ -119,6 +121,8 @@ def _sums(s: Stated, currency: str) -> Iterator[str]:
     if s.net is not None and s.tax is not None:
         # Older UBL rounds before the total, and EN 16931 after it.
         checks.append((tr("Net and tax"), [s.net + s.tax, s.net + s.tax + rounding], s.total))
+    if s.taxes:
+        checks.append((tr("The tax at each rate"), [sum((part.tax for part in s.taxes), zero)], s.tax))
     if s.prepaid is not None or (s.due is not None and abs(s.due) > abs(s.total)):
         left = s.total - (s.prepaid or zero)
         checks.append((tr("The total less what is paid"), [left + rounding, left], s.due))
@@ -134,12 +138,48 @@ def _sums(s: Stated, currency: str) -> Iterator[str]:
             )
 
 
+def _completed(stated: Stated) -> Stated:
+    """With the sums that follow from the rates, so that these are checked against the total too."""
+    tax, net, nets = stated.tax, stated.net, [part.net for part in stated.taxes if part.net is not None]
+    if tax is None and stated.taxes:
+        tax = sum((part.tax for part in stated.taxes), Decimal())
+    if net is None and nets and len(nets) == len(stated.taxes):
+        net = sum(nets, Decimal())
+    return stated.model_copy(update={"tax": tax, "net": net})
+
+
+def _by_rate(stated: Stated, currency: str) -> tuple[dict[str, JsonValue], dict[str, JsonValue]]:
+    """The VAT, and what it is charged on."""
+    parts = stated.taxes or ([] if stated.tax is None else [Taxed(tax=stated.tax, net=stated.net)])
+    taxes, nets = defaultdict[str, Decimal](Decimal), defaultdict[str, Decimal](Decimal)
+    for part in (part for part in parts if part.vat):
+        rate = UNKNOWN_RATE if part.rate is None else f"{round(part.rate, 4).normalize():f}"
+        rate = rate if rate in taxes or len(taxes) < MAX_RATES - 1 else UNKNOWN_RATE
+        taxes[rate] += part.tax
+        if part.net is not None:
+            nets[rate] += part.net
+
+    def written(amounts: dict[str, Decimal]) -> dict[str, JsonValue]:
+        return {rate: currencies.written(round(amount, 4), currency) for rate, amount in amounts.items()}
+
+    return written(taxes), written(nets)
+
+
 def _checked(stated: Stated, source: Source, home: str) -> JsonValue:
-    currency = stated.currency or home
+    stated, currency = _completed(stated), stated.currency or home
+    taxes, nets = _by_rate(stated, currency)
+    net = stated.total - stated.tax if stated.net is None and stated.tax is not None else stated.net
     accounts, warnings = _accounts(stated, source)
     if not stated.currency:
         warnings.append(tr("It names no currency, so I took {home}.", home=home))
-    invoice = stated.model_dump(mode="json", include={"kind", "number", "seller", "date"}) | {
+    if "due_date" in stated.faulty:
+        warnings.append(tr("Its due date is faulty, so I left it out."))
+    if "taxes" in stated.faulty:
+        warnings.append(tr("Its tax by rate is faulty, so I took only the sum."))
+    as_stated = {"kind", "number", "seller", "date", "due_date", "reference"}
+    invoice = stated.model_dump(mode="json", include=as_stated) | {
+        "net": None if net is None else currencies.written(net, currency),
+        "tax": taxes,
         "currency": currency,
         "total": currencies.written(stated.total, currency),
         "due": currencies.written(_due(stated), currency),
@@ -148,6 +188,7 @@ def _checked(stated: Stated, source: Source, home: str) -> JsonValue:
     return {
         "invoice": invoice,
         "ibans": [*accounts],
+        "nets": nets,
         "warnings": [*source.warnings, *warnings, *_sums(stated, currency)],
     }
 

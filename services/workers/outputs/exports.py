@@ -5,12 +5,15 @@ import datetime as dt
 import io
 import re
 import zipfile
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
+from ...core.tools import UNKNOWN_RATE
 from .. import currencies
 
 MAX_ROWS = 50_000
+MAX_RATES = 12  # that get columns of their own. The rarer ones share a pair
 TEXTS = ("payee", "category", "note")
 WIDTHS = {"date": 12, "amount": 14, "currency": 10, "payee": 36, "category": 20, "note": 60}
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -18,21 +21,57 @@ _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]{0,50}[=+\-@＝＋－＠])")
 
 
-def text(row: dict[str, str], name: str) -> str:
+Row = dict[str, Any]
+
+
+def text(row: Row, name: str) -> str:
     return _ILLEGAL.sub("\ufffd", row.get(name) or "")
 
 
-def as_csv(rows: list[dict[str, str]]) -> bytes:
-    writer = csv.writer(file := io.StringIO())
-    writer.writerow(WIDTHS)
+def day(text: str) -> dt.date:
+    return dt.date.fromisoformat(text)
+
+
+def _rates(rows: list[Row]) -> list[str]:
+    counts = Counter(rate for row in rows for rate in row.get("taxes", ()))
+    rates = sorted((rate for rate, _ in counts.most_common(MAX_RATES) if rate != UNKNOWN_RATE), key=Decimal)
+    return [*reversed(rates), *([UNKNOWN_RATE] if len(rates) < len(counts) else [])]
+
+
+def _tax_headings(rates: list[str]) -> list[str]:
+    return ["net", "tax", *(f"{name} {rate}%" for rate in rates for name in ("net", "tax"))]
+
+
+def _tax_cells(row: Row, rates: list[str]) -> list[str]:
+    """Empty where nothing is known. The net of a rate is the invoice's own, or all of it if there is one."""
+    taxes = {rate: Decimal(tax) for rate, tax in row.get("taxes", {}).items()}
+    net = Decimal(row["amount"]) - (total := sum(taxes.values(), Decimal()))
+    nets = {rate: Decimal(its) for rate, its in row.get("nets", {}).items()}
+    if nets.keys() != taxes.keys() or abs(stated := sum(nets.values(), Decimal())) != abs(net):
+        nets = dict.fromkeys(taxes, net) if len(taxes) == 1 else {}
+    elif stated != net:  # a credit note's are positive
+        nets = {rate: -its for rate, its in nets.items()}
+    cells: list[Decimal | None] = [net, total] if taxes else [None, None]
+    for column in rates:
+        for amounts in (nets, taxes):
+            found = [
+                its for rate, its in amounts.items() if column == (rate if rate in rates else UNKNOWN_RATE)
+            ]
+            cells.append(sum(found, Decimal()) if found else None)
+    return ["" if cell is None else currencies.written(cell, row["currency"]) for cell in cells]
+
+
+def as_csv(rows: list[Row]) -> bytes:
+    writer, rates = csv.writer(file := io.StringIO()), _rates(rows)
+    writer.writerow([*WIDTHS, *_tax_headings(rates)])
     for row in rows:
         amount = currencies.written(Decimal(row["amount"]), row["currency"])
         texts = (_FORMULA.sub(r"\1'", text(row, name).strip()) for name in ("currency", *TEXTS))
-        writer.writerow([dt.date.fromisoformat(row["date"]), amount, *texts])
+        writer.writerow([day(row["date"]), amount, *texts, *_tax_cells(row, rates)])
     return file.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for Windows-1252
 
 
-def _saved(book: Any) -> bytes:
+def saved(book: Any) -> bytes:
     """`book.save` puts each sheet in a temporary file, and a child can write none."""
     from openpyxl.worksheet._writer import WorksheetWriter
     from openpyxl.writer.excel import ExcelWriter
@@ -44,6 +83,7 @@ def _saved(book: Any) -> bytes:
         def write_worksheet(self, sheet: Any) -> None:
             writer = WorksheetWriter(sheet, io.BytesIO())
             writer.write()
+            sheet._rels = writer._rels  # its hyperlinks
             archive.writestr(sheet.path[1:], writer.read())
             self.manifest.append(sheet)
 
@@ -51,22 +91,27 @@ def _saved(book: Any) -> bytes:
     return file.getvalue()
 
 
-def as_xlsx(rows: list[dict[str, str]]) -> bytes:
-    from openpyxl import Workbook
-
-    book = Workbook()
-    sheet = book.active
-    sheet.title, sheet.freeze_panes = "Expenses", "A2"
-    sheet.append(list(WIDTHS))
-    for letter, width in zip("ABCDEF", WIDTHS.values(), strict=True):
-        sheet.column_dimensions[letter].width = width
+def fill(sheet: Any, rows: list[Row]) -> None:
+    rates, sheet.freeze_panes = _rates(rows), "A2"
+    for column, (name, width) in enumerate((WIDTHS | dict.fromkeys(_tax_headings(rates), 12)).items(), 1):
+        sheet.column_dimensions[sheet.cell(1, column, name).column_letter].width = width
     for line, row in enumerate(rows, 2):
+        sheet.cell(line, 1, day(row["date"]))
         amount = currencies.written(Decimal(row["amount"]), row["currency"])
-        sheet.cell(line, 1, dt.date.fromisoformat(row["date"]))
-        decimals = "0" * len(amount.partition(".")[2])
-        sheet.cell(line, 2, Decimal(amount)).number_format = f"#,##0.{decimals}".rstrip(".")
+        for column, number in [(2, amount), *enumerate(_tax_cells(row, rates), len(WIDTHS) + 1)]:
+            if number:
+                decimals = "0" * len(number.partition(".")[2])
+                sheet.cell(line, column, Decimal(number)).number_format = f"#,##0.{decimals}".rstrip(".")
         for column, name in enumerate(("currency", *TEXTS), 3):
             if value := text(row, name):
                 cell = sheet.cell(line, column, value)
                 cell.data_type, cell.number_format = "s", "@"  # it stays text when it is edited, too
-    return _saved(book)
+
+
+def as_xlsx(rows: list[Row]) -> bytes:
+    from openpyxl import Workbook
+
+    book = Workbook()
+    book.active.title = "Expenses"
+    fill(book.active, rows)
+    return saved(book)

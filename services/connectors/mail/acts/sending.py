@@ -7,9 +7,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
-from ....core.errors import Refusal
+from ....core.errors import OutcomeUnknown, Refusal
 from ....core.language import tr, tr_later
 from ....core.messages import Author, File
+from ....core.tools import file_parts
 from ...report import Report
 from .. import compose, correspondents
 from ..backends.base import GONE, MAX_MAIL_BYTES
@@ -104,11 +105,30 @@ class Writer:
         self._discard_earlier_draft(compose.heading(call))
         return message
 
+    def _composed(self, call: MailSend | MailReply, files: list[File]) -> list[tuple[bytes, list[str]]]:
+        """One mail, or one for each part of a file that comes in parts."""
+        author, spans = self._author(), file_parts.mails([ref.id for ref in call.attachments])
+        if len(spans) == 1:
+            return [compose.compose(call, files, self._address, author)]
+        mails = []
+        for n, span in enumerate(spans, 1):
+            its = call.model_copy(update={"attachments": call.attachments[span]})
+            if isinstance(its, MailSend):
+                its.subject = tr("{subject} ({n} of {count})", subject=its.subject, n=n, count=len(spans))
+            mails.append(compose.compose(its, files[span], self._address, author))
+        return mails
+
     async def send(self, call: MailSend | MailReply, files: list[File]) -> bytes:
-        message, to = await asyncio.to_thread(
-            lambda: compose.compose(call, files, self._address, self._author())
-        )
-        message = await self._post(message, to, answers=isinstance(call, MailReply))
+        """Gives the last mail."""
+        mails = await asyncio.to_thread(self._composed, call, files)
+        for sent, (message, to) in enumerate(mails):
+            try:
+                message = await self._post(message, to, answers=isinstance(call, MailReply))
+            except Refusal as refusal:
+                if not sent:
+                    raise
+                done = tr("The first {n} of {count} mails went out.", n=sent, count=len(mails))
+                raise OutcomeUnknown(f"{done} {refusal}") from None
         await asyncio.to_thread(self._tidy_up, call)
         return message
 

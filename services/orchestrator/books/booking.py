@@ -1,0 +1,149 @@
+"""Adds expenses and statements' rows to the books, each once, and changes them."""
+
+from dataclasses import replace
+from decimal import Decimal
+from hashlib import sha256
+from typing import Any
+
+from ...core import tools
+from ...core.language import tr, tr_later
+from ..records.collection import RecordContext, StoredRecord
+from . import accounts, entries, matching, receipts, settling
+from .matching import Fit
+from .settling import OTHER, named
+
+INCOME = "income"
+REPEATED = tr_later("I did not add what was already booked with the same day, amount, payee and note.")
+
+
+def _origin(context: RecordContext, data: dict[str, Any]) -> str:
+    """What the owner dictates has none, and is always new."""
+    amount = Decimal(data["amount"]) * (-1 if data.get("income") else 1)
+    facts = [amount.normalize(), *(data[name] for name in entries.IDENTITY[1:])]
+    return "" if context.label.trusted else sha256(repr(facts).encode()).hexdigest()
+
+
+def _mark(context: RecordContext) -> None:
+    """An outsider chose the day, so also the spans that do not hold it."""
+    if not context.label.trusted:
+        context.collection("expense").mark_for_good()
+
+
+def _booked_before(context: RecordContext, data: dict[str, Any]) -> StoredRecord | None:
+    """Equal expenses of one run that have no note are taken for different purchases."""
+    collection, new = context.collection("expense"), entries.item(data)
+    for old in collection.from_origin(data["origin"]) if data["origin"] else ():
+        again = data["note"] or old.data["run"] != context.run.id
+        its = replace(entries.item(old.data), amount=new.amount)  # the owner may have changed that
+        if again and not old.data["from_bank"] and not matching.at_odds(new, its):
+            context.notify(tr(REPEATED), context.label)
+            return old
+    return None
+
+
+def _copy_of(context: RecordContext, data: dict[str, Any]) -> StoredRecord | None:
+    """The same invoice by another way, such as a photo. Warns of those that may be."""
+    if not data["origin"] or not (data["note"] or "receipt" in data):
+        return None
+    collection, new = context.collection("expense"), entries.item(data)
+    bills = (
+        e for e in settling.near(collection, [data["date"]]) if not e.data["from_bank"] or "receipt" in e.data
+    )
+    found = [(e, fit) for e in bills if (fit := matching.same_bill(new, entries.item(e.data))) is not Fit.NO]
+    if not found:
+        return None
+    label = context.label | collection.label([entry for entry, _ in found])
+    this = named(StoredRecord("", "", data, label))
+    if same := next((entry for entry, fit in found if fit is Fit.SURE), None):
+        context.notify(tr("I did not add {new}: it is booked as {old}.", new=this, old=named(same)), label)
+        return same
+    heading = tr("⚠ I booked {new}. It may be a copy or a forgery of one of these, and all count:", new=this)
+    context.notify("\n• ".join([heading, *(named(entry) for entry, _ in found)]), label)
+    return None
+
+
+def _complete(context: RecordContext, old: StoredRecord, data: dict[str, Any]) -> StoredRecord:
+    """Gives it the receipt that it lacks. But no outsider's invoice changes what the owner dictated."""
+    collection = context.collection("expense")
+    if "receipt" not in data or "receipt" in old.data:
+        return old
+    if old.data["origin"]:
+        more = {name: data[name] for name in ("receipt", "taxes", "invoice") if data.get(name)}
+        collection.save(
+            old := replace(old, data=old.data | more, label=old.label | entries.kept(context.label))
+        )
+        text = tr("{expense} had no receipt, so I kept this one with it.", expense=named(old))
+    else:
+        text = tr("{expense} has no receipt. Tell me if I should add this one.", expense=named(old))
+    context.notify(text, context.label | collection.label([old]))
+    return old
+
+
+def add(context: RecordContext, tool: tools.ExpenseAdd) -> tuple[StoredRecord, bool]:
+    """Gives the entry, and whether it is new."""
+    data = tool.model_dump(mode="json", include=set(entries.COLUMNS))
+    read, label = receipts.reading(context, tool.receipt, data)
+    context = replace(context, label=context.label | entries.kept(label))
+    collection = context.collection("expense")
+    data["category"] = tool.category or OTHER
+    data["currency"] = tool.currency or read.get("currency") or context.settings.currency
+    data["date"] = data["date"] or read.get("date") or str(context.today)
+    if read:
+        data["invoice"] = read
+        if read["kind"] == "credit_note":  # which states its total as a positive amount
+            data["amount"] = str(-abs(tool.amount))
+    data |= {"origin": _origin(context, data), "run": context.run.id, "from_bank": False}
+    data |= receipts.taxes(context, tool.tax, data) | receipts.kept(context, tool.receipt)
+    _mark(context)
+    if old := _booked_before(context, data) or _copy_of(context, data):
+        return _complete(context, old, data), False
+    entry = collection.add(data["date"], data, entries.kept(context.label))
+    settling.match(context, [entry])
+    return collection.get(entry.id) or entry, True
+
+
+def add_rows(context: RecordContext, tool: tools.ExpenseImport) -> list[StoredRecord]:
+    """Gives the new expenses: not money in, and no row that settles a bill. A row is not new if it was
+    booked `nth` times before."""
+    collection, added, repeated = context.collection("expense"), [], False
+    categories = {payee.casefold(): category for payee, category in tool.categories.items()}
+    _mark(context)
+    for row in (row for row in tool.rows if row.amount):
+        data = row.model_dump(mode="json", exclude={"nth"}) | {"amount": str(abs(row.amount))}
+        data |= {"category": INCOME, "income": True} if row.amount > 0 else {}
+        data.setdefault("category", categories.get(row.payee.casefold()) or OTHER)
+        data |= {"origin": _origin(context, data), "run": context.run.id, "from_bank": True}
+        twins = collection.from_origin(data["origin"]) if data["origin"] else []
+        if sum(twin.data["from_bank"] for twin in twins) >= row.nth:
+            repeated = True
+        else:
+            added.append(collection.add(data["date"], data, entries.kept(context.label)))
+    accounts.note_payments(context, tool.rows)
+    if repeated:
+        context.notify(tr(REPEATED), context.label)
+    settling.match(context, added)
+    now = collection.find(tools.EntryRef(id=entry.id, text="") for entry in added)
+    return [entry for entry in now if not entry.data.get("income") and "pays" not in entry.data]
+
+
+def change(context: RecordContext, tool: tools.ExpenseChange) -> None:
+    collection = context.collection("expense")
+    given = tool.model_dump(mode="json", exclude={"entry", "tax", "receipt"})
+    for ref in {ref.id: ref for ref in tool.entry}.values():
+        if not (entry := collection.get(ref.id)):
+            continue
+        data = entry.data | {name: value for name, value in given.items() if value}
+        data |= {"changed_by": context.run.id} | receipts.kept(context, tool.receipt)
+        label = entry.label | entries.kept(context.label)
+        if tool.receipt:
+            read, its = receipts.reading(context, tool.receipt, data)
+            data, label = data | ({"invoice": read} if read else {}), label | entries.kept(its)
+        if tool.receipt or tool.tax is not None or tool.amount is not None:
+            data |= receipts.taxes(replace(context, label=context.label | label), tool.tax, data)
+        collection.save(entry := replace(entry, key=data["date"], data=data, label=label))
+        if entry.data["from_bank"]:
+            continue
+        if tool.paid:
+            settling.paid_on(context, entry, tool.paid)
+        elif tool.receipt:
+            settling.match(context, [entry])
