@@ -11,6 +11,7 @@ from .events import *
 from .personal import *
 from .rules import *
 from .money import *
+from .documents import *
 # An in-tree connector's import goes below this line, which stands for `from .mcp import *`.
 
 # Asked of this package, these two hold every built-in connector. See `moved`.

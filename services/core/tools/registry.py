@@ -23,6 +23,7 @@ MODULE_ORDER = [
     "pratique.core.tools.personal",
     "pratique.core.tools.rules",
     "pratique.core.tools.money",
+    "pratique.core.tools.documents",
     "pratique.connectors.github.declaration",
     "pratique.connectors.web.declaration",
     "pratique.connectors.drive.declaration",

@@ -1,1 +1,1 @@
-"""The files that Pratique makes: charts and spreadsheets."""
+"""The files that Pratique makes: documents, charts and spreadsheets."""

@@ -39,7 +39,8 @@ def charset(content: bytes) -> str | None:
 
 def _tags(text: str) -> Iterator[tuple[str, str]]:
     """Each tag, and the text that follows it."""
-    name, pieces = "", []
+    name = ""
+    pieces: list[str] = []
     for tag, following in pairwise(chain(_TAG.finditer(text), [None])):
         assert tag
         if tag[2]:
@@ -130,5 +131,5 @@ def entries(text: str, home: str, positive: str | None) -> bookings.Reading:
             yield booking._replace(amount=booking.amount * sign)
         if corrected - {row.get("FITID") for row in rows if not row.get("CORRECTFITID")}:
             yield tr("it corrects rows of an earlier statement, which stay as they were booked")
-        if "INVTRAN" in head:
+        if "INVTRAN" in head or "INVPOS" in head:
             yield tr(bookings.SECURITIES)

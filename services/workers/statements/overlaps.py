@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from decimal import Decimal
 from typing import TypeVar
 
 from ...core.language import tr
@@ -47,7 +48,9 @@ def _merged(kept: list[Posting], others: list[Posting]) -> tuple[list[Posting], 
         n = places[amount].pop()
         if (same := n if alike[amount] == 1 else by_id.pop((other.id, amount), None)) is not None:
             result[same] = _better(result[same], [other])
-    if new and (batch := places[sum(entry.whole.amount for entry in new)]):  # told payment by payment
+    if new and (
+        batch := places[sum((entry.whole.amount for entry in new), Decimal())]
+    ):  # told payment by payment
         result[batch[0]], new = _better(result[batch[0]], new), []
     return [entry for entries in result for entry in entries], new
 

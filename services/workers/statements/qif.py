@@ -10,7 +10,7 @@ from ...core.tools import MAX_ROWS
 from . import bookings, notation
 from .bookings import Booking
 
-START = re.compile(r"\A\s*!(?:type:|account|option:|clear:)", re.IGNORECASE)
+START = re.compile(r"\A(?:[#^].*+\n|\s)*+!(?:type:|account|option:|clear:)", re.IGNORECASE)
 # These hold no money's movements: lists of accounts, categories, prices and the like.
 _LISTS = re.compile("account|type:(cat|class|tag|memori[sz]ed|prices|security|payee|budget|invitem|template)")
 _SECURITIES = re.compile("type:(invst|port)")
@@ -31,7 +31,7 @@ def _records(text: str) -> Iterator[Record]:
             record = None
             if line.lower().startswith(("!type", "!account")):
                 section = line[1:].lower().replace(" ", "")
-        elif line:
+        elif line and (section or not line.startswith("#")):
             record = record or Record(section, number, {})
             if line[0] in "DT" and line[0] in record.fields and not _LISTS.match(section):
                 problem = tr("two transactions have no ^ between them; export it again")

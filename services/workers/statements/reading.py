@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 from ...core.errors import Refusal
 from ...core.language import tr
@@ -83,7 +83,7 @@ def _archive(archive: File, order: str | None, home: str, positive: str | None) 
         raise Refusal(tr("the archive holds several tables; send them one at a time"))
     if others := [file.name for file, found in members if found != best]:
         yield tr("these files in it are left out: {names}", names=shortened(", ".join(others), 300))
-    read: list[list[camt.Posting | Booking]] = []
+    read: list[list[Any]] = []  # CAMT's postings, or else bookings
     room = 3 * MAX_ROWS  # each entry may be in a report, a notice and a statement
     for file in files:
         name = shortened(file.name, 100)
@@ -98,10 +98,10 @@ def _archive(archive: File, order: str | None, home: str, positive: str | None) 
         room -= len(entries)
         yield from (f"{name}: {warning}" for warning in warnings)
     if best == "camt":
-        rows, warnings = _apart(overlaps.camt_once(cast(list[list[camt.Posting]], read)), MAX_ROWS)
+        rows, warnings = _apart(overlaps.camt_once(read), MAX_ROWS)
         yield from warnings
     else:
-        rows = list(overlaps.once(cast(list[list[Booking]], read), lambda row: row))
+        rows = list(overlaps.once(read, lambda row: row))
     yield from sorted(rows, key=lambda row: row.date)
 
 

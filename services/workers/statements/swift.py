@@ -12,23 +12,20 @@ from typing import Any
 from ...core.errors import Refusal
 from ...core.language import tr
 from ...core.tools import MAX_ROWS
-from .. import currencies
 from . import bookings, swift_details
 from .bookings import Booking
 
-START = re.compile(
-    r"(?:^|[\r\n]|\{4:|@@)[\x01 ]?:(?:25|60[FM]?):.{0,300}?[\r\n@]:(?:28|6\d|34)[A-Z]?:", re.DOTALL
-)
+START = re.compile(r"(?:^|[\r\n]|@@):(?:6[02][FM]?:[CD]\d{6}|61:\d{6}|34F:[A-Z]{3})")
 MAX_FIELD_CHARS = 10_000  # the standard allows 390
 # Only known tags start a field, since a note's next line may begin with the rest of a time, as in ":12:".
-_FIELD = re.compile(r"^:(20|21|25P?|28[CD]?|13D|34F|6[02][FM]?|6[145]|86|90[CD]|NS):", re.MULTILINE)
+_FIELD = re.compile(r"^:\n?(20|21|25P?|28[CD]?|13D|34F|6[02][FM]?|6[145]|86|90[CD]|NS):", re.MULTILINE)
 _END = re.compile(r"^(?:-(?:XXX)?[\x03 ]*$|-?}|\{\d:).*", re.MULTILINE | re.DOTALL)  # of a message
 
 Fields = list[tuple[str, str]]
 
 
 def _statements(text: str) -> Iterator[Fields]:
-    line_end = r"\r\n?|\{4:|\x01" + ("|@@" if "@@:" in text else "")
+    line_end = r"\r\n?|\{4:|\x01|(?=:20:)(?<=})" + ("|@@" if "@@:" in text else "")
     _, *pieces = _FIELD.split(re.sub(line_end, "\n", text))
     fields: Fields = []
     for tag, value in zip(pieces[::2], pieces[1::2], strict=True):
@@ -60,11 +57,13 @@ def _booking(entry: str, details: str, currency: str, account: str) -> Booking:
     day = data.get("entry_date") or data["date"]
     extra, own = (data["extra_details"] or "").strip(), data["customer_reference"].strip()
     payee, note, reference, iban = swift_details.read(details[:MAX_FIELD_CHARS], extra)
+    if named := re.fullmatch(r"P?\d{7,10} {5,}(.+)", own):  # Rabobank's older form
+        payee, note = named[1], f"{payee} {note}"
     return Booking(
         dt.date(day.year - 100 * (day.year >= 2070), day.month, day.day),
         data["amount"].amount,
         currency,
-        payee or note or own,
+        payee or note or ("" if bookings.NO_REFERENCE.fullmatch(own) else own),
         note if payee else "",
         reference or bookings.reference(own),
         iban or bookings.iban(extra) or bookings.iban(own),
@@ -74,6 +73,8 @@ def _booking(entry: str, details: str, currency: str, account: str) -> Booking:
 
 def _amount(tag: str, value: str) -> Decimal | None:
     """Of a balance or a sum."""
+    if not re.search("[A-Z]{3}", value):  # the library would take three digits for the currency
+        return None
     try:
         amount = _parsed(tag, value).amount
     except ValueError:
@@ -82,8 +83,12 @@ def _amount(tag: str, value: str) -> Decimal | None:
 
 
 def _currency(fields: Fields, home: str) -> str:
-    named = (re.search("[A-Z]{3}", value) for tag, value in fields if tag[:2] in ("60", "62", "34", "90"))
-    return next((found[0] for found in named if found and found[0] in currencies.DECIMALS), home)
+    named = (
+        re.match(r"[CD]?\d*([A-Z]{3})[CD ]?\d", value)
+        for tag, value in fields
+        if tag[:2] in ("60", "62", "34")
+    )
+    return next((found[1] for found in named if found), home)
 
 
 def entries(text: str, home: str) -> bookings.Reading:
@@ -109,6 +114,7 @@ def entries(text: str, home: str) -> bookings.Reading:
                 yield booking
             elif tag.startswith("60"):
                 opening, total = _amount(tag, value), Decimal()
+                currency = _currency([(tag, value)], currency)
             elif tag.startswith("62"):
                 if opening is not None and (closing := _amount(tag, value)) is not None:
                     yield from bookings.checked(closing - opening, total, currency)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from . import bookings
 
 LINE_CHARS, SUBFIELD_CHARS = 65, 27  # a text that fills one goes on in the next, even within a word
-_SEPA = re.compile(r"(EREF|KREF|MREF|CRED|DEBT|COAM|OAMT|SVWZ|ABWA|ABWE|IBAN|BIC|PURP)\+")
+_SEPA = re.compile(r"(EREF|KREF|MREF|CRED|SVWZ|ABWA|ABWE|MTLG|(?:DEBT|COAM|OAMT|PURP|IBAN|BIC)(?=\+))[+:]")
 _DUTCH = re.compile(
     r"/(TRTP|IBAN|BBAN|BIC|NAME|REMI|EREF|MARF|CSID|CNTP|BENM|ORDP|ADDR|PREF|RTRN|PURP|ULT[CDB]|ISDT|ACCW|ID"
     r"|CDTRREFTP|CDTRREF|ISSR|OCMT|CHGS|EXCH|SVCL|NRTX|TRCD|SWOC)(?=/)"
 )
 _LABELLED = re.compile(
-    r"\b(IBAN|BIC|Naam|Omschrijving|Kenmerk|Betalingskenm\.|Machtiging|Incassant): ?", re.I
+    r"\b(IBAN|Rek|BIC|Naam|Omschrijving|Kenmerk|Betalingskenm\.|Machtiging|Incassant): ?", re.I
 )
 
 
@@ -45,11 +45,11 @@ def _german(text: str, separator: str) -> Details:
         return _joined([text for number, text in subfields if re.fullmatch(numbers, number)], SUBFIELD_CHARS)
 
     sepa = _keyed(_SEPA, joined("2.|6[0-5]"))
-    note = f"{sepa['']} {sepa['SVWZ']}".strip()
+    note = " ".join(filter(None, (sepa[""], sepa["SVWZ"], sepa["MTLG"])))  # the last says why it came back
     return Details(
         sepa["ABWA"] or sepa["ABWE"] or joined("3[23]") or joined("00"),  # the shop behind a provider
         note,
-        bookings.reference(note, end_to_end=[sepa["EREF"]]),
+        bookings.reference(note, end_to_end=[re.split(" (?:IBAN|BIC):", sepa["EREF"])[0]]),
         bookings.iban(joined("31")) or bookings.iban(joined("38")) or bookings.iban(sepa["IBAN"]),
     )
 
@@ -78,9 +78,11 @@ def read(field: str, extra: str) -> Details:
         return _dutch(unwrapped)
     text = _joined(field.split("\n"), LINE_CHARS)
     if (labelled := _keyed(_LABELLED, text))["NAAM"]:
-        note = labelled["OMSCHRIJVING"]
+        note = labelled["OMSCHRIJVING"] or labelled[""]
         reference = bookings.reference(note, [labelled["BETALINGSKENM."]], [labelled["KENMERK"]])
-        return Details(labelled["NAAM"], note, reference, bookings.iban(labelled["IBAN"]))
+        return Details(
+            labelled["NAAM"], note, reference, bookings.iban(labelled["IBAN"] or labelled["REK"].strip("/"))
+        )
     account, _, rest = text.partition(" ")
     iban = bookings.iban(account)
     return Details(rest if iban else text, extra, bookings.reference(f"{text} {extra}"), iban)
