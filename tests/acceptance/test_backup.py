@@ -79,9 +79,10 @@ def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
     until(lambda: "This was unfinished: Tell Bob." in str(again.messages(spare.telegram.chat)))
     until(lambda: "This card is expired" in str(spare.telegram.control.calls))
     assert "back at its backup" in str(again.messages(spare.telegram.chat))
-    again.write("Go on.", "say(todo.list()[0].text + vault.read('will.txt').text)")
+    said = "recall('bob', own=True)[0].text"
+    again.write("Go on.", f"say({said} + todo.list()[0].text + vault.read('will.txt').text)")
     again.tap(again.card(), "Approve")
-    until(lambda: "Water the plantsAll to the cat." in str(again.messages(spare.telegram.chat)))
+    until(lambda: "Tell Bob.Water the plantsAll to the cat." in str(again.messages(spare.telegram.chat)))
     assert spare.mailbox.sent == []
 
 

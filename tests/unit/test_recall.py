@@ -104,7 +104,8 @@ def test_a_question_finds_the_old_entry_behind_its_fillers_and_common_words(assi
 
 @slow
 def test_the_newest_come_first_and_the_owner_is_told_of_the_rest(assistant):
-    keep(assistant, *(f"tea {n}" for n in range(most := MAX_HITS[Kind.OWN])))
+    most = MAX_HITS[Kind.OWN]
+    keep(assistant, *(f"tea {n}" for n in range(most)))
     assert len(found(assistant, "tea")) == most and len(assistant.replies) == 1
     keep(assistant, "tea last")
     assert found(assistant, "tea")[:2] == found(assistant, "")[:2] == ["tea last", f"tea {most - 1}"]
@@ -211,6 +212,13 @@ def test_what_a_routine_says_is_kept_apart(assistant, wound):
     entries = Archive(assistant.deps.store, 1)
     [entry] = entries.numbered(entries.matching("brew"))
     assert (entry.text, entry.kind, entry.label.trusted) == ("⏰ Tea\nBrew it", Kind.UNASKED, False)
+
+
+@slow
+def test_a_routine_may_recall(assistant, wound):
+    keep(assistant, "My quince")
+    assistant.run("routine.create('Tea', \"say(recall('quince')[0].text)\", at=datetime(2026, 6, 1, 9))")
+    assert wound.until("2026-06-01 09:01") == ["01 09:00 ⏰ Tea\nMy quince"]
 
 
 @slow

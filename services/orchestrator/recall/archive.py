@@ -81,8 +81,13 @@ def _delete(store: Store, where: str, *args: object) -> int:
     return store.run(f"DELETE FROM recall_entries WHERE {where}", *args)
 
 
-def expire(store: Store, before: float) -> None:
-    if _delete(store, "at < ?", before):
+def kept_since(days: int) -> float:
+    """A day's entries go together, because each time the index is written anew."""
+    return (time.time() // DAY_S - days) * DAY_S if days else float("inf")
+
+
+def expire(store: Store, days: int) -> None:
+    if _delete(store, "at < ?", kept_since(days)):
         store.run("UPDATE recall_owners SET deleted = 1")
 
 

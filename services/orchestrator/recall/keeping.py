@@ -1,14 +1,12 @@
 """Which messages are kept, under which label, and for how long."""
 
-import time
-
 from ...core.labels import CONVERSATIONS, OUTSIDE, PRIVATE, Label
 from ...core.privacy import secrecy
 from ...core.settings import Settings
 from ...core.storage.store import Store
 from ..stores.journal import Run
 from . import archive
-from .archive import DAY_S, Archive, Kind
+from .archive import Archive, Kind
 
 
 class Keeper:
@@ -18,9 +16,7 @@ class Keeper:
         self._store, self._days = store, settings.recall.days
 
     def _expire(self) -> None:
-        """A day's entries go together, because each time the index is written anew."""
-        midnight = time.time() // DAY_S * DAY_S
-        archive.expire(self._store, midnight - self._days * DAY_S if self._days else float("inf"))
+        archive.expire(self._store, self._days)
         archive.compact(self._store)
 
     def heard(self, run: Run) -> None:
@@ -34,8 +30,10 @@ class Keeper:
         if not (run.conversation or run.routine):  # its `base` is not known yet
             return
         label |= run.base
-        if label.trusted and (run.routine or not seen.trusted or secrecy(seen) == "vault"):
-            label |= seen | OUTSIDE if run.routine else seen
+        if run.routine:  # whether it ran at all may be anyone's doing
+            seen |= OUTSIDE
+        if label.trusted and not seen.trusted:
+            label |= seen
         kind = Kind.UNASKED if run.routine else Kind.ANSWER if label.trusted else Kind.SHAPED
         self._add(run, kind, f"{run.heading}\n{text}" if run.heading and text else text, label)
 

@@ -1,7 +1,6 @@
 """The tool `recall`."""
 
 import heapq
-import time
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +10,7 @@ from ...core.labels import CONVERSATIONS, OUTSIDE, PRIVATE, join
 from ...core.language import tr, tr_later
 from ...core.messages import Answer
 from ..recall import ranking, words
-from ..recall.archive import DAY_S, Archive, Entry, Kind
+from ..recall.archive import Archive, Entry, Kind, kept_since
 from . import own
 from .collection import RecordContext, StoredRecord
 
@@ -41,7 +40,7 @@ def _said(context: RecordContext, tool: tools.Recall, terms: list[words.Term]) -
     """Best first. The owner is told of what is left out."""
     archive = Archive(context.store, context.run.owner)
     this_request = {entry.n for entry in archive.of_request(context.run.request)}
-    since = time.time() - context.settings.recall.days * DAY_S
+    since = kept_since(context.settings.recall.days)
     hits: list[tuple[float, Entry]] = []
     for kind, most in MAX_HITS.items():
         if tool.query:
