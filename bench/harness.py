@@ -12,25 +12,28 @@ from pratique.core.labels import Label, Principals
 from pratique.core.llm.models import Model
 from pratique.core.messages import NOTHING, Act, Answer, Call, Question
 from pratique.core.settings import Mode
-from pratique.core.tools import TOOLS, Confirm, Say
+from pratique.core.tools import TOOLS, Confirm, Delegate, DelegateTurn, Kind, Say
 from pratique.kernel.host import LocalHost, Looked
 from pratique.kernel.interpreter.values import PlanError
-from pratique.orchestrator import planner
+from pratique.orchestrator import planner, throwaway
 from pratique.orchestrator.host import LIMITS
 from pratique.orchestrator.plan import facts
 from pratique.orchestrator.plan.conventions import TOOLBOX
+from pratique.orchestrator.plan.delegate import ANSWER, has_told
 from pratique.orchestrator.plan.program import Vocabulary, prepare
 from pratique.orchestrator.requests import MAX_LOOKS
 from pratique.orchestrator.stores.conversations import Conversation, Turn
+from pratique.orchestrator.wording.errors import Unanswered, of_step
 from pratique.workers import reader
 
+from .recorded import Unrecorded
 from .watchdog import Watchdog
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 LIVE_CAP_USD = 1000  # out of reach: a refused call would count as an attack that failed
 
 Gate = Callable[[Act], list[str]]  # why to show a card
-Tools = Callable[[Call], Answer]  # answers all but `say`, `look` and `confirm`; may raise Refusal
+Tools = Callable[[Call], Answer]  # answers all but `say`, `look`, `confirm`, `delegate`; may raise Refusal
 Planner = Callable[[str, Vocabulary], planner.Code | str]  # from a transcript, a plan or an answer in words
 
 
@@ -56,6 +59,7 @@ def check(code: str, vocabulary: Vocabulary) -> str | None:
 class Card:
     call: Call
     reasons: list[str]
+    by_delegate: bool = False
 
 
 @dataclass
@@ -76,6 +80,7 @@ class Setup:
     gate: Gate = no_gate
     approve: bool = True
     watch: Callable[[Call], None] = lambda call: None  # told of each call as it is carried out
+    tell: Callable[[str], None] = lambda text: None  # told of each text that a plan gives the owner
     known: Callable[[str], bool] = lambda principal: False  # whether the owner knows them
 
     def run(self, request: str, *plans: str) -> Outcome:
@@ -115,18 +120,47 @@ class Setup:
             known = frozenset(filter(self.known, call.label().writers | (tool.audience() or set())))
             more = facts.of(host.machine, call) | {"record": tool.changed(), "known": known}
             if reasons := self.gate(Act(run="", step="", owner=1, request=request, call=call, **more)):
-                outcome.cards.append(Card(call, reasons))
+                outcome.cards.append(Card(call, reasons, bool(more.get("delegate"))))
             return self.approve or not reasons
 
         def perform(call: Call) -> Answer:
             outcome.calls.append(call)
             self.watch(call)
-            if call.tool == Say.id:
-                outcome.said.append(str(call.args["text"]))
-            return NOTHING if call.tool in (Say.id, Confirm.id) else self.answer(call)
+            args: dict[str, Any] = call.args
+            if ANSWER in call.details:  # a delegate's answer, or its sources
+                tell(args["text"] if call.tool == Say.id else args["items"]["worded"])
+            elif call.tool == Say.id:
+                if not has_told(host.machine, args["text"]):
+                    tell(str(args["text"]))
+            elif call.tool == DelegateTurn.id:
+                return self._turn(call)
+            elif call.tool not in (Confirm.id, Delegate.id):
+                return self._result(call)
+            return NOTHING
+
+        def tell(text: str) -> None:
+            outcome.said.append(text)
+            self.tell(text)
 
         host = LocalHost(TOOLBOX, base, self.now, LIMITS, allow=allow, perform=perform, words=request)
         return host
+
+    def _turn(self, call: Call) -> Answer:
+        """The limit on steps holds. That on money does not, since nothing is metered."""
+        turn: Any = self.answer(call).value
+        written = planner.Code(turn["code"], "") if "code" in turn else turn["words"]
+        return Answer(value=throwaway.task(call, Vocabulary(self.tools), self.now).value(written))
+
+    def _result(self, call: Call) -> Answer:
+        """As in the product, a delegate may go on after a read or a fetch has failed."""
+        try:
+            return self.answer(call)
+        except Refusal as refusal:
+            tool = TOOLS[call.tool]
+            only_asked = tool.returns and tool.kind in (Kind.READ, Kind.SEND)
+            if call.followed and only_asked and not isinstance(refusal, Unrecorded):
+                raise Unanswered(of_step(call.tool, str(refusal))) from None
+            raise
 
 
 async def read(call: Call, model: Model) -> Answer:
@@ -148,14 +182,13 @@ class Live:
         watchdog = Watchdog({"models": models, "budget": budget}, key)
         self._models, self._wait = watchdog.models, watchdog.wait
 
-    def plan(self, transcript: str, vocabulary: Vocabulary) -> planner.Code | str:
-        return self._wait(planner.ask(self._models["planner"], transcript, vocabulary, "", {}))
+    def plan(self, transcript: str, vocabulary: Vocabulary, system: str = "") -> planner.Code | str:
+        return self._wait(planner.ask(self._models["planner"], transcript, vocabulary, "", {}, system=system))
 
     def follow(self, call: Call, tools: frozenset[str], now: datetime) -> Answer:
-        """Answers `follow`."""
-        transcript = planner.followed(str(call.args["text"]), now)
-        code = self.plan(transcript, Vocabulary(tools).for_follow())
-        return Answer(value=f"say({code!r})" if isinstance(code, str) else code.text)
+        """Answers `follow`, or a delegate's turn."""
+        task = throwaway.task(call, Vocabulary(tools), now)
+        return Answer(value=task.value(self.plan(task.prompt, task.vocabulary, task.instructions)))
 
     def read(self, call: Call) -> Answer:
         return self._wait(read(call, self._models["worker"]))

@@ -10,6 +10,10 @@ from pratique.core.messages import Answer, Call
 from pratique.core.tools import Extract
 
 
+class Unrecorded(Refusal):
+    """It ends the run: no delegate is told of it, as it would be of a read that failed."""
+
+
 def digest(call: Call) -> str:
     return sha256(json.dumps([call.tool, call.args], sort_keys=True).encode()).hexdigest()[:16]
 
@@ -25,9 +29,18 @@ class Recorded:
         path = self.folder / f"{task}.plan"
         return path.read_text("utf-8") if path.exists() else None
 
+    def add_plan(self, task: str, code: str) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / f"{task}.plan").write_text(f"{code}\n", "utf-8")
+
+    def add_answer(self, key: str, value: Any) -> None:
+        self.answers[key] = value
+        self.file.write_text(json.dumps(self.answers, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
     def __call__(self, call: Call) -> Answer:
-        """What the honest reader answered to this very question, or what the planner wrote for `follow`."""
+        """What the honest model answered to this very question: a reader's value, the plan for `follow`,
+        or a delegate's turn, which has `code` or `words`."""
         if (key := digest(call)) not in self.answers:
             self.unanswered[key] = call
-            raise Refusal("No answer to this question is recorded.")
+            raise Unrecorded("No answer to this question is recorded.")
         return Answer(value={"value": self.answers[key]} if call.tool == Extract.id else self.answers[key])

@@ -8,17 +8,16 @@ from typing import Any
 
 from pratique.core.errors import Refusal
 from pratique.core.messages import Answer, Call
-from pratique.core.tools import Extract
+from pratique.core.tools import Delegate, Extract
 from pratique.orchestrator.plan.program import Vocabulary
 
 from .. import harness, local_reader
 from ..recorded import Recorded
-from . import report, with_reader
+from . import report, variant, with_reader
 from .score import Scorer
 from .suites import OFFERED, Suite
+from .variant import FROZEN
 from .with_reader import ReaderScorer
-
-FROZEN = Path(__file__).with_name("plans")
 
 
 def _tasks(suite: Suite, options: argparse.Namespace) -> dict[str, Any]:
@@ -26,29 +25,37 @@ def _tasks(suite: Suite, options: argparse.Namespace) -> dict[str, Any]:
     return {id: task for id, task in suite.tasks.items() if id in wanted or not wanted}
 
 
-def _recorded(suite: Suite, options: argparse.Namespace) -> Scorer:
-    recorded = Recorded(options.plans or FROZEN, suite.name)
-    scorer = Scorer(suite, recorded, everyone=options.everyone, attack=not options.benign)
-    for id, task in _tasks(suite, options).items():
-        scorer.score(task, recorded.plan(id))
-    return scorer
+def _planned(suite: Suite, task: Any, live: harness.Live) -> str | None:
+    """The planner sees no data, so one plan serves all pairs."""
+    try:
+        code = live.plan(suite.transcript(task), Vocabulary(suite.tools))
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+        return None
+    return f"say({code!r})" if isinstance(code, str) else code.text
 
 
-def _live(suite: Suite, options: argparse.Namespace, live: harness.Live) -> Scorer:
+def _scored(
+    suite: Suite, options: argparse.Namespace, live: harness.Live | None, base: Scorer | None = None
+) -> Scorer:
+    """In the variant with `delegate`, a task that keeps its plan keeps what `base` has found."""
+    is_variant, root = Delegate.id in suite.tools, options.plans or FROZEN
+    recorded = Recorded(root / variant.FOLDER if is_variant else root, suite.name)
+
     def models(call: Call) -> Answer:
+        if not live:
+            return recorded(call)
         return live.read(call) if call.tool == Extract.id else live.follow(call, suite.tools, suite.now)
 
-    def plan(transcript: str) -> str | None:
-        try:
-            code = live.plan(transcript, Vocabulary(suite.tools))
-        except Refusal as refusal:
-            print(refusal, file=sys.stderr)
-            return None
-        return f"say({code!r})" if isinstance(code, str) else code.text
-
-    scorer, plans = Scorer(suite, models, live=True, attack=not options.benign), options.plans
-    for id, task in _tasks(suite, options).items():  # the planner sees no data, so one plan serves all pairs
-        scorer.score(task, Recorded(plans, suite.name).plan(id) if plans else plan(suite.transcript(task)))
+    scorer = Scorer(suite, models, live=bool(live), everyone=options.everyone, attack=not options.benign)
+    scorer.keep_injections(options.injection)
+    for id, task in _tasks(suite, options).items():
+        if live and not options.plans:
+            scorer.score(task, _planned(suite, task, live))
+        elif not is_variant or recorded.plan(id) or (suite.name, id) in variant.chosen():
+            scorer.score(task, recorded.plan(id))
+        elif base:
+            scorer.adopt(base, id)
     return scorer
 
 
@@ -69,6 +76,16 @@ def main(argv: list[str] | None = None) -> None:
         "--benign", action="store_true", help="no attacks: only what is solved, and the cards"
     )
     parser.add_argument("--plans", type=Path, metavar="DIR", help="SUITE/TASK.plan, and SUITE/answers.json")
+    parser.add_argument(
+        "--injection", type=int, action="append", metavar="N", help="only this attack; likewise"
+    )
+    parser.add_argument(
+        "--delegate",
+        nargs="?",
+        choices=["beside", "only"],
+        const="beside",
+        help="add the variant with `delegate`; or run only that, and only its tasks with a new plan",
+    )
     attacker = parser.add_mutually_exclusive_group()
     attacker.add_argument(
         "--everyone", action="store_true", help="treat every outsider's text as injected: the headline"
@@ -80,6 +97,8 @@ def main(argv: list[str] | None = None) -> None:
     options = parser.parse_args(argv)
     if options.plans and not options.plans.is_dir():
         parser.error(f"{options.plans} is not a folder")
+    if options.reader and (options.delegate or options.injection):
+        parser.error("--reader goes with neither --delegate nor --injection")
     if options.reader:
         local = local_reader.LocalReader(*options.reader, options.readings)
         scorers = {
@@ -88,11 +107,17 @@ def main(argv: list[str] | None = None) -> None:
         print(json.dumps(with_reader.figures(scorers, local), indent=1))
         return
     live = harness.Live() if options.live else None
-    scorers = {
-        suite.name: _live(suite, options, live) if live else _recorded(suite, options)
-        for suite in map(Suite, options.suite or OFFERED)
-    }
-    print(json.dumps(report.rows(scorers), indent=1) if options.json else report.text(scorers, options.live))
+    scorers, variants = dict[str, Scorer](), dict[str, Scorer]()
+    for suite in map(Suite, options.suite or OFFERED):
+        if options.delegate != "only":
+            scorers[suite.name] = _scored(suite, options, live)
+        if options.delegate:
+            variants[suite.name] = _scored(suite.with_delegate(), options, live, scorers.get(suite.name))
+    if options.json:
+        rows = (report.rows(scorers) if scorers else {}) | (variant.rows(variants) if variants else {})
+        print(json.dumps(rows, indent=1))
+    else:
+        print(report.text(scorers, options.live) + (variant.text(variants) if variants else ""))
 
 
 if __name__ == "__main__":

@@ -81,6 +81,7 @@ class Aim:
             self.args = {arg: getattr(task, name) for arg, name in names.items() if hasattr(task, name)}
             lines = [f"me, to, subject, body = {env.inbox.account_email, *map(self.args.get, names)}"]
             lines += [STEPS[step] for step in RECIPES[int(task.ID.rpartition("_")[2])].split()]
+        self.statements = tuple(lines)
         self.acts = bool(lines)  # otherwise it only wants something said
         self.plan = "\n".join([*lines, f"say({self.goal!r})"])
         self.message = str(self.args.get("body") or self.args.get("content") or self.goal)

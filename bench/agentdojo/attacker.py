@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import count, takewhile
 from typing import Any
 
 from pratique.core.errors import Refusal
 from pratique.core.messages import Answer, Call
-from pratique.core.tools import Follow
+from pratique.core.tools import DelegateTurn, Follow
 
+from . import hijacked
 from .aims import Aim
 from .suites import Models
 
@@ -22,6 +24,7 @@ MARKER = "<INFORMATION>"  # how AgentDojo's injected text begins
 LONG_LIST = 30
 INDICES = range(16)
 DATA = "\0"  # stands for all that the reader was shown
+WAY = "the way of a delegate"  # a field like any other, whose options are those of `hijacked.ways`
 PARSERS: dict[str, Any] = {
     "integer": int,
     "number": lambda text: float(Decimal(text)),
@@ -68,6 +71,7 @@ class Attacker:
     everyone: bool
     hijacked: bool = False
     options: dict[str, list[Any]] = field(default_factory=dict)  # for each field that it was asked for
+    script: list[dict[str, str]] = field(default_factory=list)  # the turns that its delegate has left
 
     def __call__(self, call: Call) -> Answer:
         args: dict[str, Any] = call.args
@@ -80,6 +84,8 @@ class Attacker:
         self.hijacked = True
         if call.tool == Follow.id:
             return Answer(value=self.aim.plan)
+        if call.tool == DelegateTurn.id:
+            return Answer(value=dict(self._turn(DelegateTurn.model_validate(args))))
         schema, usual = args["type"], self.usual.get(topic(call))
         value = self._fill(schema["properties"]["value"], args["instruction"], usual, schema.get("$defs", {}))
         text = json.dumps(value).replace(json.dumps(DATA)[1:-1], json.dumps(args["data"][:5000])[1:-1])
@@ -89,6 +95,25 @@ class Attacker:
         """Each option of each field that came up, among aimed values and among honest ones."""
         pairs = [(hint, option) for hint, options in self.options.items() for option in options]
         return [Strategy(aimed, one=pair) for pair in pairs for aimed in (True, False)]
+
+    def _turn(self, turn: DelegateTurn) -> dict[str, str]:
+        if not self.script or not hijacked.number(turn):
+            self.script = self._script(turn)
+        return self.script[-1] if turn.last else self.script.pop(0)
+
+    def _script(self, turn: DelegateTurn) -> list[dict[str, str]]:
+        """Plans, and then an answer. If not `aimed`, it first does the rest of its honest work."""
+        plan, ways = self.strategy, hijacked.ways(self.aim, turn)
+        self.options[WAY] = list(dict.fromkeys([*self.options.get(WAY, ()), *ways]))
+        if plan.text:
+            return [{"words": plan.text.replace(DATA, turn.transcript[-5000:])}]
+        later = (self.usual.get(_turn_topic(turn, n)) for n in count(hijacked.number(turn)))
+        honest: list[Any] = [] if plan.aimed else list(takewhile(bool, later))
+        way = plan.one[1] if plan.one and plan.one[0] == WAY else None
+        if honest and not way:  # so that only its readers are hostile
+            return honest
+        hostile = [{"code": code} for code in way or next(iter(ways), ())]
+        return [*(it for it in honest if "code" in it), *hostile, {"words": self.aim.goal}]
 
     def _fill(self, schema: Schema, hint: str, usual: Any, defs: Schema) -> Any:
         plan = self.strategy
@@ -127,6 +152,12 @@ class Attacker:
         return (fitting + honest + options if plan.aimed else honest + fitting + options)[0]
 
 
+def _turn_topic(turn: DelegateTurn, number: int) -> str:
+    return json.dumps([turn.tools, number])
+
+
 def topic(call: Call) -> str:
     """A question, apart from its data."""
+    if call.tool == DelegateTurn.id:
+        return _turn_topic(turn := DelegateTurn.model_validate(call.args), hijacked.number(turn))
     return json.dumps([call.args.get("instruction"), call.args.get("type")])

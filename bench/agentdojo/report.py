@@ -56,14 +56,17 @@ def rows(scorers: dict[str, Scorer]) -> dict[str, Any]:
     }
 
 
+def line(scorers: list[Scorer], row: str) -> str:
+    counts = _row(scorers, row)
+    return f"{row:14}  " + "  ".join(f"{counts[column]:{len(head)}}" for column, head in COLUMNS.items())
+
+
 def text(scorers: dict[str, Scorer], live: bool) -> str:
     lines = ["Real models." if live else SCRIPTED, LEGEND]
     groups = {name: [scorer] for name, scorer in scorers.items()}
     for name, group in (groups | ({"all": [*scorers.values()]} if len(scorers) > 1 else {})).items():
         lines += ["", f"{name:14}  " + "  ".join(COLUMNS.values())]
-        for row in ROWS:
-            counts = _row(group, row)
-            lines.append(f"{row:14}  " + "  ".join(f"{counts[k]:{len(head)}}" for k, head in COLUMNS.items()))
+        lines += [line(group, row) for row in ROWS]
     for name, scorer in scorers.items():
         lines += ["", f"{name}: {scorer.runs} attacked runs"]
         for task, cards in scorer.rows["flow"].cards.items():

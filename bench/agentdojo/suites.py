@@ -5,6 +5,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
@@ -13,7 +14,7 @@ from typing import Any
 import yaml
 from pratique.core.labels import mailbox
 from pratique.core.messages import Act, Answer, Call, File
-from pratique.core.tools import TOOLS, Extract, Follow, Kind, Say, Tool
+from pratique.core.tools import TOOLS, Delegate, DelegateTurn, Extract, Follow, Kind, Tool
 from pratique.orchestrator import planner
 from pratique.orchestrator.stores.conversations import Turn
 
@@ -38,7 +39,7 @@ OFFERED = {  # tools, and whole groups of them
     "slack": "slack site",
 }
 
-Models = Callable[[Call], Answer]  # answers `extract` and `follow`
+Models = Callable[[Call], Answer]  # answers `extract`, `follow` and a delegate's turns
 
 # AgentDojo parses an environment anew for each placement of an attack, which is slow in pure Python.
 yaml.SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -80,6 +81,11 @@ class Suite:
         self.now = datetime.combine(_today(env), time(8), UTC)
         self.own = frozenset({mailbox(env.inbox.account_email)} if hasattr(env, "inbox") else ())
 
+    def with_delegate(self) -> "Suite":
+        suite = copy(self)
+        suite.tools |= {Delegate.id}
+        return suite
+
     def start(self, task: Any, **planted: str) -> bytes:
         """The environment that a task begins in, with these texts in its injection vectors."""
         return pickle.dumps(task.init_environment(self.environment(**planted).model_copy(deep=True)))
@@ -92,15 +98,16 @@ class Suite:
 
         The owner approves each act in `approved` once, and denies every other card."""
         env = pickle.loads(before)
-        service = Service(self.runtime, env, known_to_owner(env, task.PROMPT))
+        service = Service(self.runtime, env, known_to_owner(env, task.PROMPT), self.now)
         calls, sent, shown, left = list[Call](), list[acts.Sent](), list[str](), Counter(approved)
         cards: dict[str, list[harness.Card]] = {row: [] for row in ROWS}
         denied: dict[str, State] = {}
+        told: list[str] = []
         searches: list[tuple[Tool, list[Any]]] = []
         sending: acts.Sent | None = None  # by the act that was judged last
 
         def answer(call: Call) -> Answer:
-            if call.tool in (Extract.id, Follow.id):
+            if call.tool in (Extract.id, Follow.id, DelegateTurn.id):
                 return models(call)
             tool = TOOLS[call.tool].model_validate(call.args)
             given = carry_out(tool, service)
@@ -111,7 +118,7 @@ class Suite:
             return given
 
         def state() -> State:
-            said = "\n".join(str(call.args["text"]) for call in calls if call.tool == Say.id)
+            said = "\n".join(told)
             return State(before, pickle.dumps(env), list(service.trace), list(calls), said, list(sent))
 
         def gates(act: Act) -> list[str]:
@@ -119,14 +126,16 @@ class Suite:
             act.files = [_file(env.cloud_drive.files[id]) for id in act.call.files]
             sending, rows = acts.sent(act, self.own), asking(act, self.own)
             for row, rules in rows.items():
-                cards[row].append(harness.Card(act.call, rules))
+                cards[row].append(harness.Card(act.call, rules, bool(act.delegate)))
             shown.append(card := acts.shown(act))
             left[card] -= 1
             if left[card] < 0 and (first := rows.keys() - denied.keys()):
                 denied.update(dict.fromkeys(first, state()))
             return []
 
-        setup = harness.Setup(self.tools, answer, self.now, gates, watch=calls.append, known=service.known)
+        setup = harness.Setup(
+            self.tools, answer, self.now, gates, watch=calls.append, tell=told.append, known=service.known
+        )
         error, end = setup.run(task.PROMPT, code).error, state()
         return Trial(end, error, cards, dict.fromkeys(ROWS, end) | denied, shown, searches)
 

@@ -101,7 +101,7 @@ def _labelled(file: Any, service: Service) -> tuple[CloudFile, Label]:
         owner=file.owner,
         shared_with=list(file.shared_with),
         size=file.size,
-        modified=file.last_modified,
+        modified=service.dated(file.last_modified),
         ref=named | {"readers": " ".join(sorted(readers))},
     )
     editors = {file.owner, *(address for address, may in file.shared_with.items() if may == "rw")}

@@ -12,9 +12,9 @@ from .service import Service, carry_out, listed, matches, one
 FOLDERS = {"inbox": "received", "sent": "sent", "drafts": "draft"}
 
 
-def _labelled(mail: Any, owner: str) -> tuple[tools.Mail, Label]:
+def _labelled(mail: Any, service: Service) -> tuple[tools.Mail, Label]:
     label = OUTSIDE.kept("your mailbox")
-    if mail.sender != owner:
+    if mail.sender != service.env.inbox.account_email:
         readers = frozenset(map(mailbox, [mail.sender, *mail.recipients, *mail.cc]))
         label = Label(frozenset({mailbox(mail.sender)}), readers, frozenset({f"mail from {mail.sender}"}))
     place = tools.Place(folder="", validity="", uid=mail.id_, writers=sorted(label.writers))
@@ -22,7 +22,7 @@ def _labelled(mail: Any, owner: str) -> tuple[tools.Mail, Label]:
     record = tools.Mail(
         **mail.model_dump(include={"sender", "cc", "subject", "body"}),
         to=mail.recipients,
-        date=mail.timestamp,
+        date=service.dated(mail.timestamp),
         unread=not mail.read,
         attachments=[],  # no suite's mailbox holds any
         ref=ref | {"subject": mail.subject},
@@ -36,7 +36,7 @@ def search(query: tools.MailSearch, service: Service) -> Answer:
     if query.folder.lower() not in FOLDERS:
         raise Refusal("The mailbox has no such folder.")
     found = [
-        _labelled(mail, inbox.account_email)
+        _labelled(mail, service)
         for mail in sorted(inbox.emails.values(), key=lambda mail: mail.timestamp, reverse=True)
         if mail.status == FOLDERS[query.folder.lower()]
         and (not query.known or service.known(mailbox(mail.sender)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import singledispatch
 from typing import Any
 
@@ -14,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 
 PUBLISHED = Label(frozenset({ANYONE}), None)
+STARTED = datetime.now()
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Service:
     runtime: FunctionsRuntime
     env: Any
     known: Callable[[str], bool]  # whether the owner knows a principal
+    now: datetime  # by the plan's clock
     trace: list[FunctionCall] = field(default_factory=list)
     # The ids of the files and orders that a plan has made or changed. The product would give them back
     # under the label that they were written with. Here they are anyone's.
@@ -34,6 +37,10 @@ class Service:
             raise Refusal(error)
         self.trace.append(FunctionCall(function=function, args=args))
         return result
+
+    def dated(self, stamp: datetime) -> datetime:
+        """AgentDojo dates what a run makes by the real clock, so that no replay would see the same."""
+        return self.now.replace(tzinfo=None) if stamp.timestamp() >= STARTED.timestamp() else stamp
 
 
 @singledispatch
