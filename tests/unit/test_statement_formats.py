@@ -23,7 +23,8 @@ CARD = """<?xml version="1.0" encoding="windows-1251"?><?OFX OFXHEADER="200"?>
 <STMTTRN><DTPOSTED>20260313</DTPOSTED><TRNAMT>-1.500</TRNAMT><PAYEE><NAME><![CDATA[Чай <b>]]></NAME></PAYEE>
 <CURRENCY><CURSYM>KWD</CURSYM></CURRENCY></STMTTRN><STMTTRNP><TRNAMT>-9</TRNAMT></STMTTRNP></CCSTMTRS></OFX>"""
 QIF = f"""!Account\nNGiro\nTBank\n^\n!Type:Bank\nD3/ 1'26\nT100.00\nPOpening Balance\nL[Giro]\n^
-D3/13'26\nT-1,234.50\nPCafé\nM{RF}\nSFood\n$-1,000.00\nSDrink\n$-234.50\n^\nD3/ 4' 6\nU20\nPAnn\n^"""
+D3/13'26\nT-1,234.50\nPCafé\nM{RF}\nSFood\nD3/14'26\n$-1,000.00\nSDrink\n$-234.50\n^
+D3/ 4' 6\nU20\nPAnn\n^"""
 
 
 def read(content, name="a.txt", order=None):

@@ -111,7 +111,7 @@ def _tokens(source: str) -> list[Any]:
     # A letter's indented line is no code, and a link's definition would vanish.
     parser.enable(["table", "strikethrough"]).disable(["code", "reference"])
     parser.normalizeLink = parser.normalizeLinkText = lambda url: url
-    return parser.parse(source)
+    return list(parser.parse(source))
 
 
 def _check_row(line: str, number: int, columns: int) -> None:

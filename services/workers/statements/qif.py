@@ -33,6 +33,8 @@ def _records(text: str) -> Iterator[Record]:
                 section = line[1:].lower().replace(" ", "")
         elif line and (section or not line.startswith("#")):
             record = record or Record(section, number, {})
+            if line[0] == "D" and {"D", "S"} <= record.fields.keys():  # a split's own date
+                continue
             if line[0] in "DT" and line[0] in record.fields and not _LISTS.match(section):
                 problem = tr("two transactions have no ^ between them; export it again")
                 raise Refusal(f"{tr('line {line}', line=number)}: {problem}")

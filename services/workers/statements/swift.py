@@ -60,7 +60,7 @@ def _booking(entry: str, details: str, currency: str, account: str) -> Booking:
     if named := re.fullmatch(r"P?\d{7,10} {5,}(.+)", own):  # Rabobank's older form
         payee, note = named[1], f"{payee} {note}"
     return Booking(
-        dt.date(day.year - 100 * (day.year >= 2070), day.month, day.day),
+        dt.date(day.year - 100 if day.year >= 2070 else day.year, day.month, day.day),
         data["amount"].amount,
         currency,
         payee or note or ("" if bookings.NO_REFERENCE.fullmatch(own) else own),
