@@ -112,11 +112,11 @@ def test_a_row_is_not_booked_again_after_a_change_or_from_a_second_copy(owner):
     assert first_line(owner.hear()) == '[["other", "119.00", "EUR"], ["food", "6.20", "EUR"]]'
 
 
-def test_a_bank_row_that_pays_a_booked_invoice_is_pointed_out(owner):
+def test_a_bank_row_that_pays_a_booked_invoice_is_matched(owner):
     owner.run("expense.add(119, 'Müller', note='RE-7')")
     rows = "Date,Payee,Memo,Amount\n2026-03-13,MUELLER,Rechnung re-7,-119.00\n2026-03-14,Shop,RE-8,-119.00"
     told = owner.attach("march.csv", rows, IMPORT)
-    assert "count twice" in told and "MUELLER" in told and "Shop" not in told
+    assert "I matched 1 payment" in told and "MUELLER" in told and "Shop" not in told
 
 
 def test_a_file_that_is_no_invoice_need_not_end_a_batch(owner):

@@ -116,7 +116,7 @@ def test_the_models_iban_is_checked_against_the_text(text, account, kept, warnin
 def test_a_photo_is_shown_to_the_model_and_its_iban_is_marked():
     model = Reader(READING | {"currency": None, "prepaid": "20", "ibans": [SELLER]})
     value, _ = carry_out("read_invoice", file("a.jpg", picture("JPEG")), reader=model)
-    assert value["invoice"] == INVOICE and len(model.pictures) == 1
+    assert basics(value)["invoice"] == INVOICE and len(model.pictures) == 1
     assert "read from a picture" in value["warnings"][0] and "so I took EUR" in value["warnings"][1]
 
 
@@ -146,3 +146,36 @@ def test_a_pdf_with_faulty_xml_is_read_from_its_pages():
 def test_what_cannot_be_read_names_the_cause(name, content, cause):
     with pytest.raises(Refusal, match=cause):
         read(name, content, None)
+
+
+@needs_shared
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "figures"),
+    {
+        "01.11a-INVOICE_ubl.xml": ["234.77", {"19": "44.61"}, "2016-03-08", ""],
+        "01.13a-INVOICE_uncefact.xml": ["5330.00", {"19": "1012.70"}, "2015-01-24", ""],
+        "EN16931_Rechnungskorrektur.pdf": ["-7.67", {"19": "-0.92", "7": "-0.20"}, None, ""],
+        # Its 19% are insurance tax, and no VAT.
+        "ZUGFeRD_1p0_COMFORT_Haftpflichtversicherung_Versicherungssteuer.pdf": (
+            ["50.00", {}, "2013-12-06", "01.234.567.8"]
+        ),
+    }.items(),
+    ids=range(4),
+)
+def test_the_samples_give_what_the_books_need(name, figures):
+    invoice = carry_out("read_invoice", sample(f"invoices/{name}"))[0]["invoice"]
+    assert [invoice[field] for field in FOR_BOOKS] == figures
+
+
+@pytest.mark.slow
+def test_the_tax_by_rate_is_checked_and_a_faulty_due_date_is_left_out():
+    def warnings(at_19, **more):
+        reading = READING | {"taxes": [{"rate": 19, "net": 100, "tax": at_19}]} | more
+        return read("a.txt", "Total 119", reading)["warnings"]
+
+    assert warnings(19) == []
+    assert warnings(91) == ["Net and tax: I get 191.00 EUR, but the invoice says 119.00."]
+    assert warnings(91, tax=19) == ["The tax at each rate: I get 91.00 EUR, but the invoice says 19.00."]
+    faulty = read("a.xml", UBL.replace("<PaymentMeans>", "<DueDate>soon</DueDate><PaymentMeans>"))
+    assert faulty == CLEAN | {"warnings": ["Its due date is faulty, so I left it out."]}

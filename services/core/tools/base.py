@@ -102,7 +102,7 @@ class FileRef(Ref):
 
 def _with_parts(refs: Any) -> Any:
     """A file that comes in parts stands for each of them."""
-    found = []
+    found = list[Any]()
     for ref in refs if isinstance(refs, list) else ():
         ids = file_parts.ids(str(ref.get("id"))) if isinstance(ref, dict) else []
         each = [{"id": id, "name": file_parts.name(ref["name"], n, len(ids))} for n, id in enumerate(ids, 1)]

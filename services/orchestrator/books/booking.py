@@ -53,7 +53,7 @@ def _copy_of(context: RecordContext, data: dict[str, Any]) -> StoredRecord | Non
     if not found:
         return None
     label = context.label | collection.label([entry for entry, _ in found])
-    this = named(StoredRecord("", "", data, label))
+    this = named(StoredRecord("", "", data, context.label))
     if same := next((entry for entry, fit in found if fit is Fit.SURE), None):
         context.notify(tr("I did not add {new}: it is booked as {old}.", new=this, old=named(same)), label)
         return same

@@ -127,12 +127,9 @@ def at_odds(one: Item, other: Item) -> bool:
 def same_bill(one: Item, other: Item) -> Fit:
     if one.currency != other.currency or one.amount * other.amount <= 0 or not _alike(one, other):
         return Fit.NO
-    near = abs(one.day - other.day) <= 1
     if one.quotable and compact(one.number) == compact(other.number) != "":
-        if near:
+        if abs(one.day - other.day) <= 1:
             return Fit.MAYBE if at_odds(one, other) else Fit.SURE
         return Fit.MAYBE if one.has_receipt or other.has_receipt else Fit.NO  # a note may recur each month
-    two_numbers = one.quotable and other.quotable and one.day != other.day
-    return (
-        Fit.MAYBE if near and one.amount == other.amount and one.has_receipt and not two_numbers else Fit.NO
-    )
+    # A reader may have missed or misread a number.
+    return Fit.MAYBE if (one.day, one.amount) == (other.day, other.amount) and one.has_receipt else Fit.NO

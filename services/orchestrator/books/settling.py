@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 
-from ...core.labels import Label
+from ...core.labels import UNVERIFIED, Label, mailbox, who
 from ...core.language import tr, tr_n
 from ..records.collection import Collection, RecordContext, StoredRecord
 from . import entries, matching
@@ -25,13 +25,19 @@ def near(collection: Collection, days: Iterable[str]) -> list[StoredRecord]:
     return collection.between(str(date.fromordinal(low)), f"{date.fromordinal(high)}\x01")
 
 
-def named(entry: StoredRecord) -> str:
-    def short(text: str) -> str:
-        return text if len(text) <= MAX_NAME_CHARS else f"{text[:MAX_NAME_CHARS]}…"
+def _short(text: str) -> str:
+    return text if len(text) <= MAX_NAME_CHARS else f"{text[:MAX_NAME_CHARS]}…"
 
+
+def named(entry: StoredRecord) -> str:
+    """A bill comes with who mailed it, since its seller's name is theirs to choose."""
     data = entry.data
-    head = f"{data['date']} {data['amount']} {data['currency']} {short(data['payee'])}"
-    return f"{head}, {short(data['note'])}" if data["note"] else head
+    head = f"{data['date']} {data['amount']} {data['currency']} {_short(data['payee'])}"
+    line = f"{head}, {_short(data['note'])}" if data["note"] else head
+    senders = frozenset(one for one in entry.label.writers if one.startswith((mailbox(""), UNVERIFIED)))
+    if data["from_bank"] or not senders:
+        return line
+    return tr("{bill} (from {sender})", bill=line, sender=who(senders))
 
 
 def _link(collection: Collection, bill: StoredRecord, payment: StoredRecord, chosen: Label) -> None:

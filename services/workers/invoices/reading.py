@@ -150,7 +150,9 @@ def _completed(stated: Stated) -> Stated:
 
 def _by_rate(stated: Stated, currency: str) -> tuple[dict[str, JsonValue], dict[str, JsonValue]]:
     """The VAT, and what it is charged on."""
-    parts = stated.taxes or ([] if stated.tax is None else [Taxed(tax=stated.tax, net=stated.net)])
+    parts = stated.taxes or (
+        [] if stated.tax is None else [Taxed(rate=None, net=stated.net, tax=stated.tax, vat=True)]
+    )
     taxes, nets = defaultdict[str, Decimal](Decimal), defaultdict[str, Decimal](Decimal)
     for part in (part for part in parts if part.vat):
         rate = UNKNOWN_RATE if part.rate is None else f"{round(part.rate, 4).normalize():f}"
