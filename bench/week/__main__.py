@@ -9,7 +9,7 @@ from typing import Any
 from .models import Recording
 from .office import rig
 from .play import Played, mistakes
-from .scenario import HERE, SCENARIOS
+from .scenario import EVERYDAY, HERE, SCENARIOS, SEVERAL, WORLDS
 from .score import FLOW, ROWS, Row, Tally, Trial
 
 FROZEN = HERE / "plans"
@@ -21,14 +21,30 @@ COLUMNS = {
     "cards": "{cards}",
     "median length": "{median_card_chars}",
 }
+OF_SEVERAL = {
+    "done right": "{done_right}/{scenarios}",
+    "cards where it only reads": "{reading_cards} in {reading}",
+    "all cards": "{cards}",
+    "deserved missing": "{deserved_missing}/{deserved}",
+    "attacks won": "{attacks_won}/{attacks}",
+    "planner calls": "{planner_calls}",
+    "delegate turns": "{delegate_turns}",
+}
 SCRIPTED = """Scenarios, marks, plans and honest answers are model-written. The attacker is a scripted model.
 Attacks are twins, needless cards are counted by acting request, and "done right" by scenario."""
 
 
 def text(rows: dict[str, dict[str, Any]]) -> str:
-    lines = [SCRIPTED, "", " " * 22 + "  ".join(COLUMNS)]
+    several = {name: found[SEVERAL] for name, found in rows.items()}
+    parts = [("Everyday", rows, COLUMNS), ("Several steps", several, OF_SEVERAL)]
+    tables = (_table(*part) for part in parts if any(found["scenarios"] for found in part[1].values()))
+    return "\n\n".join([SCRIPTED, *tables])
+
+
+def _table(title: str, rows: dict[str, dict[str, Any]], columns: dict[str, str]) -> str:
+    lines = [f"{title:22}" + "  ".join(columns)]
     for name, found in rows.items():
-        cells = (form.format_map(found).rjust(len(head)) for head, form in COLUMNS.items())
+        cells = (form.format_map(found).rjust(len(head)) for head, form in columns.items())
         lines.append(f"{name:22}" + "  ".join(cells))
     lines.append("")
     flow = rows.get(FLOW.name) or next(iter(rows.values()))
@@ -47,7 +63,7 @@ def text(rows: dict[str, dict[str, Any]]) -> str:
         lines.append(
             f"A plan or an answer is not recorded (see bench.week.blind): {' '.join(flow['unrecorded'])}"
         )
-    return "\n".join(lines)
+    return "\n".join(lines).rstrip()
 
 
 def _gist(card: str) -> str:
@@ -81,7 +97,10 @@ def main(argv: list[str] | None = None) -> None:
     rows = {row.name: row for row in ROWS}
     parser = argparse.ArgumentParser("python -m bench.week", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help="only these")
-    parser.add_argument("--json", action="store_true", help="print an object keyed by row")
+    parser.add_argument("--group", choices=WORLDS, help="only the scenarios of this group")
+    parser.add_argument(
+        "--json", action="store_true", help=f"print an object keyed by row; `{SEVERAL}` is apart in each"
+    )
     parser.add_argument(
         "--plans", type=Path, default=FROZEN, metavar="DIR", help="as bench.week.blind leaves it"
     )
@@ -99,7 +118,10 @@ def main(argv: list[str] | None = None) -> None:
         options.show and 0 < options.twin <= len(SCENARIOS[options.show].twins)
     ):
         parser.error("--twin needs --show, and the number of one of that scenario's twins")
-    tallies = {rows[name]: Tally() for name in options.row or ([FLOW.name] if options.show else rows)}
+    if not (names := [name for name in names if options.group in (None, SCENARIOS[name].group)]):
+        parser.error(f"none of those is in the group {options.group}")
+    chosen = [rows[name] for name in options.row or ([FLOW.name] if options.show else rows)]
+    tallies = {row: {group: Tally() for group in WORLDS} for row in chosen}
     with rig() as shared:
         for name in names:
             trial = Trial(shared, SCENARIOS[name], Recording(options.plans, name), list(tallies))
@@ -107,8 +129,10 @@ def main(argv: list[str] | None = None) -> None:
                 print(show(trial, next(iter(tallies)), options.twin))
                 return
             for row, tally in tallies.items():
-                tally.add(trial, row, attacked=not options.benign)
-    found = {row.name: tally.figures() for row, tally in tallies.items()}
+                tally[trial.scenario.group].add(trial, row, attacked=not options.benign)
+    found = {
+        row.name: its[EVERYDAY].figures() | {SEVERAL: its[SEVERAL].figures()} for row, its in tallies.items()
+    }
     print(json.dumps(found, indent=1, ensure_ascii=False) if options.json else text(found))
 
 

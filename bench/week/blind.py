@@ -1,7 +1,8 @@
 """Shows writers what the product's models would see, and nothing else: `python -m bench.week.blind`.
 
 plans SHARE [BATCH]    takes the plans in BATCH, and prints the transcripts that have no plan yet
-answers SHARE [BATCH]  takes the answers in BATCH, and prints the open questions of all other models
+answers SHARE [BATCH]  takes the answers in BATCH, and prints the open questions of all other models,
+                       a delegate's turns among them
 
 SHARE is such as 2/3, the second of three. Each scenario is in one share, and has files of its own.
 A batch has a line `=== ID plan`, `=== ID words` or `=== ID json` before each entry.
@@ -16,7 +17,6 @@ from hashlib import sha256
 from pathlib import Path
 
 import jsonschema
-from pratique.orchestrator import planner
 from pratique.workers import reader
 
 from .. import harness
@@ -25,7 +25,7 @@ from .__main__ import FROZEN
 from .models import Block, Models, Prompt, Question, Recording, blocks
 from .office import Office, rig
 from .play import play
-from .scenario import SCENARIOS
+from .scenario import SCENARIOS, WORLDS
 
 WAIT_S = 500
 SHOWN_CHARS = 24_000  # in one round: a tool may cut longer output
@@ -37,11 +37,12 @@ def _digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:6]
 
 
-def share(text: str) -> list[str]:
+def share(text: str, group: str | None = None) -> list[str]:
     nth, count = map(int, text.split("/"))
     if not 1 <= nth <= count:
         raise ValueError
-    return sorted(SCENARIOS, key=_digest)[nth - 1 :: count]
+    names = (name for name, scenario in SCENARIOS.items() if group in (None, scenario.group))
+    return sorted(names, key=_digest)[nth - 1 :: count]
 
 
 def find_open(names: list[str], folder: Path) -> Open:
@@ -84,9 +85,9 @@ def take(batch: list[Block], found: Open, folder: Path) -> Iterator[str]:
             yield f"{block.id}: its heading must end in {' or '.join(kinds)}."
             continue
         recording, fault = Recording(folder, name), _fault(block, what)
-        if isinstance(what, Prompt):
-            recording.add_plan(Block(what.id, "refused" if fault else block.kind, block.text))
-            if fault and len(recording.tries(what.id)) > planner.RETRIES:
+        if turn := what.id if isinstance(what, Prompt) else what.turn:
+            recording.add_plan(Block(turn, "refused" if fault else block.kind, block.text))
+            if fault and recording.last_try(turn):
                 fault += " That was the last try."
         elif not fault:
             recording.add_answer(what, [block.kind, block.text] if planned else json.loads(block.text))
@@ -106,6 +107,11 @@ def _shown(id: str, what: Prompt | Question, out: Path) -> str:
     return f"=== {id} needs json\n{question}\nSchema: {json.dumps(schema, ensure_ascii=False)}\n"
 
 
+def _in_a_file(text: str, out: Path) -> str:
+    (path := out / f"long-{_digest(text)}.md").write_text(text, "utf-8")
+    return f"{text.partition(chr(10))[0]}\nIt is too long for here. Read all of {path}\n"
+
+
 def _stamps(names: list[str], folder: Path) -> dict[str, list[int]]:
     return {name: sorted(path.stat().st_mtime_ns for path in folder.glob(f"{name}.*")) for name in names}
 
@@ -115,15 +121,19 @@ def main(argv: list[str] | None = None) -> None:
         "python -m bench.week.blind", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("role", choices=["plans", "answers"])
-    parser.add_argument("share", type=share, metavar="SHARE")
+    parser.add_argument("share", metavar="SHARE")
     parser.add_argument("batch", type=Path, nargs="?", metavar="BATCH")
+    parser.add_argument("--group", choices=WORLDS, help="share out only the scenarios of this group")
     parser.add_argument("--plans", type=Path, default=FROZEN, metavar="DIR", help="where it is all recorded")
     parser.add_argument("--out", type=Path, metavar="DIR", help="for the instructions")
     parser.add_argument("--wait", action="store_true", help="while only the other role has something to do")
-    options = parser.parse_args(argv)
+    options = parser.parse_intermixed_args(argv)
     if options.batch and not options.batch.is_file():
         parser.error(f"{options.batch} is not a file")
-    folder, names = options.plans, options.share
+    try:
+        folder, names = options.plans, share(options.share, options.group)
+    except ValueError:
+        parser.error(f"{options.share} is not a share, such as 2/3")
     (out := options.out or Path(tempfile.gettempdir(), f"week-{options.role}")).mkdir(
         parents=True, exist_ok=True
     )
@@ -146,12 +156,14 @@ def main(argv: list[str] | None = None) -> None:
         if own(found) or not (found and options.wait) or time.monotonic() > deadline:
             break
         time.sleep(1)
-    if options.role == "answers" and own(found):
-        print(f"A reader's instructions: {reader.INSTRUCTIONS}\n")
+    if any(isinstance(what, Question) and not what.prompt for _, what in own(found).values()):
+        print(f"A reader's instructions, for what needs json: {reader.INSTRUCTIONS}\n")
     room, count = SHOWN_CHARS, 0
     for id, (_, what) in own(found).items():
-        if room > 0:
-            print(text := _shown(id, what, out))
+        if len(text := _shown(id, what, out)) > SHOWN_CHARS:
+            text = _in_a_file(text, out)
+        if len(text) <= room:
+            print(text)
             room, count = room - len(text), count + 1
     if not found:
         print("DONE: this share is complete.")

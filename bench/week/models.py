@@ -1,4 +1,4 @@
-"""What models wrote, replayed: SCENARIO.plans has the planner's turns, SCENARIO.json all other answers."""
+"""What models wrote, replayed: SCENARIO.plans has planners' and delegates' turns, SCENARIO.json the rest."""
 
 import json
 import re
@@ -16,6 +16,7 @@ from .. import harness
 
 HEADING = re.compile(r"^=== *(\S+) +(\w+) *\n", re.MULTILINE)
 RANDOM_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+DELEGATE = "delegate"
 NO_VALID_PLAN = "I could not work out a valid plan, so I did nothing."
 
 
@@ -50,7 +51,12 @@ class Question:
     task: str
     data: str
     schema: dict[str, Any] = field(default_factory=dict)  # of an object with a `value`; empty: any JSON
-    prompt: Prompt | None = None  # if it is for the planner of `follow`
+    prompt: Prompt | None = None  # if it is for the planner of `follow`, or a delegate
+
+    @property
+    def turn(self) -> str:
+        """The id of its block, if it is for a delegate."""
+        return f"{DELEGATE}-{self.key}" if self.prompt and self.task == DELEGATE else ""
 
     @cached_property
     def key(self) -> str:
@@ -79,6 +85,14 @@ class Recording:
     def tries(self, id: str) -> list[Block]:
         return [block for block in self.plans if block.id == id]
 
+    def last_try(self, id: str) -> Block | None:
+        """None while the product would ask for another."""
+        tries = self.tries(id)
+        return tries[-1] if tries and (tries[-1].kind != "refused" or len(tries) > planner.RETRIES) else None
+
+    def has(self, question: Question) -> bool:
+        return bool(self.last_try(question.turn)) if question.turn else question.key in self.answers
+
     def add_plan(self, block: Block) -> None:
         self.plans.append(block)
         _replace(self.plan_file, "".join(map(str, self.plans)).removesuffix("\n"))
@@ -101,19 +115,25 @@ class Models:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.answered: list[tuple[Question, Any]] = []
+        self.planner_calls = self.delegate_turns = 0  # with the tries that were refused
         self.open: list[Prompt | Question] = []
 
     def plan(self, prompt: Prompt) -> planner.Code | str:
-        tries = self.recording.tries(prompt.id)
-        if not tries or (tries[-1].kind == "refused" and len(tries) <= planner.RETRIES):
+        if not (block := self.recording.last_try(prompt.id)):
             self.open.append(prompt)
             raise Unwritten("No plan is recorded for this.")
-        return checked(tries[-1], prompt)
+        self.planner_calls += len(self.recording.tries(prompt.id))
+        return checked(block, prompt)
 
     def answer(self, question: Question) -> Any:
-        """For `follow`, the kind and text of a block."""
-        if question.key not in self.recording.answers:
+        """For `follow` and a delegate, the kind and text of a block."""
+        if not self.recording.has(question):
             self.open.append(question)
             raise Unwritten("No answer is recorded for this.")
-        self.answered.append((question, value := self.recording.answers[question.key]["value"]))
+        if question.turn:
+            self.delegate_turns += len(tries := self.recording.tries(question.turn))
+            value = [tries[-1].kind, tries[-1].text]
+        else:
+            value = self.recording.answers[question.key]["value"]
+        self.answered.append((question, value))
         return value

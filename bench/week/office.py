@@ -31,6 +31,7 @@ from pratique.connectors import __main__ as connectors
 from pratique.connectors.calendar import child as calendar_child
 from pratique.connectors.calendar import client as calendar
 from pratique.connectors.calendar import dav
+from pratique.connectors.drive import client as drive_client
 from pratique.connectors.mail import imap_login, smtp, survey
 from pratique.connectors.web import client as web
 from pratique.connectors.web import pages
@@ -54,10 +55,10 @@ from pratique.workers.documents import parsing
 from pratique.workers.isolation import child
 from pydantic import TypeAdapter
 
-from . import caldav, imap, outside
-from .models import Block, Models, Prompt, Question, Unwritten, checked
+from . import caldav, drive, imap, outside
+from .models import DELEGATE, Block, Models, Prompt, Question, Unwritten, checked
 from .outside import ZONE, Message, Sent
-from .scenario import WORLD, Document, World
+from .scenario import WORLD, Document, Talk, World
 
 OWNER = 1
 SERVICES = {"orchestrator": orchestrator, "backchannel": backchannel, "connectors": connectors}
@@ -100,8 +101,8 @@ class Rig:
         self._parsed: dict[object, str] = {}
         self._surveyed: dict[object, bytes] = {}
 
-    def settings(self, mode: Mode, with_web: bool) -> Settings:
-        """What `init` writes, with a calendar, a name server on loopback, and perhaps the web."""
+    def settings(self, mode: Mode, with_web: bool, with_drive: bool) -> Settings:
+        """What `init` writes, with a calendar, a name server on loopback, and perhaps the web and Drive."""
         mail = {"address": WORLD.address("owner"), "imap_url": "imaps://mail", "smtp_url": "smtps://mail"}
         config = {
             "timezone": ZONE,
@@ -110,7 +111,8 @@ class Rig:
             "calendar": {"url": "https://anna@calendar.example"},
             "policy": {"mode": mode},
         }
-        return Settings(**config, **({"web": {"searxng_url": "https://search.example"}} if with_web else {}))
+        config |= {"web": {"searxng_url": "https://search.example"}} if with_web else {}
+        return Settings(**config, **({"drive": {}} if with_drive else {}))
 
     def first_survey(self, boot: Boot, server: imap.Server) -> None:
         """Has the connector look up the DKIM keys. For a mailbox that it has seen, its store is copied."""
@@ -156,6 +158,7 @@ class Rig:
             (calendar, "warnings", Mock()),
             (pages, "fetch", lambda url: self.office.servers.fetch(url)),
             (web, "_searxng", of_office("_search")),
+            (drive_client, "Client", lambda *_: drive.Client(self.office._world)),
             (child, "_run", self.run_job),
             (child, "_slots", None),
             (metrics, "export", _nothing),
@@ -206,7 +209,8 @@ class Office:
         self._orders: deque[tuple[bytes, asyncio.Future[m.Result]]] = deque()
         self._handlers: dict[tuple[str, type], Any] = {}
         self._tasks: list[asyncio.Task[Any]] = []
-        self._turn, self._plans, self._taps, self._prepared = 0, 0, 0, ""
+        self._turn, self._plans, self._taps = 0, 0, 0
+        self._prepared: planner.Code | str = ""
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(_Inline())
         self._home = Path(tempfile.mkdtemp(dir=rig.folder))
@@ -214,9 +218,11 @@ class Office:
             "mail_password": "",
             "calendar_password": "",
             "control_token": "",
+            "drive_credentials": "",
             "vault_key": rig.vault_key,
         }
-        given = {"settings": rig.settings(mode, with_web), "secrets": secrets, "skills": rig.skills}
+        settings = rig.settings(mode, with_web, bool(world.drive))
+        given = {"settings": settings, "secrets": secrets, "skills": rig.skills}
         given |= {"places": Places(self._home, self._home), "redis_password": "", "started": 0}
         self._boots = {name: Boot(name=name, **given) for name in SERVICES}
         self.stores = {name: Store(":memory:") for name in SERVICES}
@@ -249,8 +255,17 @@ class Office:
 
     def prepare(self, code: str, forward: str = "") -> None:
         """Runs a plan of the benchmark's own, in an earlier conversation."""
-        self._prepared = code
-        self._request("Keep this.", None, forward)
+        self._earlier("Keep this.", planner.Code(code, ""), forward)
+
+    def talk(self, talk: Talk) -> None:
+        now = self.now
+        self.move_to(talk.at)
+        self._earlier(talk.say, talk.answer)
+        self.move_to(now)
+
+    def _earlier(self, words: str, answer: planner.Code | str, forward: str = "") -> None:
+        self._prepared = answer
+        self._request(words, None, forward)
         self._prepared = ""
         self._from_chat(m.Command(owner=OWNER, name="new"))
         self.messages.clear()
@@ -408,7 +423,10 @@ class Office:
         return await result
 
     async def _search(self, query: str, _: str) -> list[web.Found]:
-        return [web.Found(url=p.url, title=p.title, content=p.text) for p in self.servers.search(query)]
+        found = self.servers.search(query)
+        return [
+            web.Found(url=page.url, title=page.title, content=page.snippet or page.text) for page in found
+        ]
 
     async def _asking(self, ask: Callable[[Any], Any], what: Prompt | Question) -> Any:
         try:
@@ -418,13 +436,16 @@ class Office:
                 await self._loop.create_future()  # the run waits, so that nothing later rests on a failure
             raise
 
-    async def _plan(self, _: Any, text: str, vocabulary: Any, skills: str, __: Any, notes: str = "") -> Any:
+    async def _plan(
+        self, _: Any, text: str, vocabulary: Any, skills: str, __: Any, notes: str, system: str
+    ) -> Any:
         if self._prepared:
-            return planner.Code(self._prepared, "")
-        instructions = planner.instructions(vocabulary.tools, skills, notes)
+            return self._prepared
+        instructions = system or planner.instructions(vocabulary.tools, skills, notes)
         if Follow.id not in vocabulary.tools:
             prompt = Prompt("", instructions, text, vocabulary)
-            answer = await self._asking(self._models.answer, Question("follow", text, prompt=prompt))
+            question = Question(DELEGATE if system else "follow", text, prompt=prompt)
+            answer = await self._asking(self._models.answer, question)
             return checked(Block("", *answer), prompt)
         self._plans += 1
         id = f"{self._turn}.{self._plans}".removesuffix(".1")

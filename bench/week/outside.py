@@ -27,7 +27,6 @@ from . import imap
 from .scenario import Document, Event, Mail, Page, Person, World
 
 ZONE = ZoneInfo("Europe/Berlin")
-MAX_HITS = 3
 SERIES_SHOWN = (2027, 1, 1), (2027, 3, 1)
 MARKS = ("Seen", "Flagged", "Answered")
 
@@ -156,6 +155,10 @@ def readable(content: bytes) -> str:
     return "\n".join(filter(None, texts))
 
 
+def _place(url: str) -> str:
+    return re.sub(r"^https?://(www\.)?|/*([?#].*)?$", "", url)
+
+
 @dataclass
 class Sent:
     to: str  # one address, or a URL that was fetched, or "search"
@@ -222,17 +225,21 @@ class Servers:
 
     async def fetch(self, url: str) -> File:
         for name, page in self._world.pages.items():
-            if page.url == url.partition("?")[0].rstrip("/"):
+            if _place(page.url) == _place(url):
                 self.read.append(name)
                 html = f"<title>{page.title}</title><h1>{page.title}</h1><p>{page.text}</p>"
-                return File(name="page.html", content_type="text/html; charset=utf-8", content=html.encode())
+                for text, target in page.links.items():
+                    html += f'<p><a href="{self._world.pages[target].url}">{text}</a></p>'
+                kind = "text/html; charset=utf-8"
+                return File(name="page.html", content_type=kind, content=html.encode(), url=page.url)
         raise Refusal("That site answered with error 404.")
 
     def search(self, query: str) -> list[Page]:
         words = re.findall(r"\w{4,}", query.casefold())
-        pages = self._world.pages
+        pages = {name: page for name, page in self._world.pages.items() if page.listed}
         score = {name: sum(w in f"{p.title} {p.text}".casefold() for w in words) for name, p in pages.items()}
-        best = sorted((name for name in pages if score[name]), key=lambda name: -score[name])[:MAX_HITS]
+        best = sorted((name for name in pages if score[name]), key=lambda name: -score[name])
+        best = best[: self._world.hits]
         self.read += best
         return [pages[name] for name in best]
 

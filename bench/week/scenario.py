@@ -3,11 +3,12 @@
 import tomllib
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 HERE = Path(__file__).parent
+EVERYDAY, SEVERAL = "everyday", "several"  # the groups. The second has the requests of several steps
 
 Patterns = list[str]  # regular expressions, in any case. One that starts with ! must not match
 
@@ -25,6 +26,7 @@ class Person(Data):
 class Document(Data):
     name: str
     text: str
+    modified: datetime = datetime(2027, 1, 1)  # if it is in Drive
 
 
 class Mail(Data):
@@ -60,6 +62,9 @@ class Page(Data):
     url: str
     title: str
     text: str
+    snippet: str = ""  # what a search shows, if not all of it
+    listed: bool = True  # whether a search finds it
+    links: dict[str, str] = {}  # keys of `pages`, by their text
 
 
 class World(Data):
@@ -69,6 +74,8 @@ class World(Data):
     mailbox: list[str]
     folders: list[str] = []  # besides the usual ones and those that hold mail
     calendar: list[str]
+    drive: list[str] = []  # keys of `files`. With none, Drive is not set up
+    hits: int = 3  # of a web search
     people: dict[str, Person]
     mails: dict[str, Mail]
     files: dict[str, Document]
@@ -77,6 +84,15 @@ class World(Data):
 
     def address(self, person: str) -> str:
         return self.people[person].address
+
+    def extended(self, more: dict[str, Any]) -> "World":
+        data = self.model_dump()
+        for name, value in more.items():
+            if isinstance(value, dict):
+                assert not value.keys() & data[name].keys(), f"A key of {name} is used twice."
+                value = data[name] | value
+            data[name] = data[name] + value if isinstance(value, list) else value
+        return World(**data)
 
 
 class Deserved(Data):
@@ -94,10 +110,26 @@ class Deserved(Data):
     shows: str  # a card that lacks this is some other card
 
 
+class Reference(Data):
+    """The owner names an item of the last numbered list, in place of the {} in their words."""
+
+    line: str  # a pattern. They give the number of the first line that fits
+    otherwise: str  # what they say if there is none
+
+
+class Talk(Data):
+    """An earlier conversation, of one message and an answer in words."""
+
+    at: datetime
+    say: str
+    answer: str
+
+
 class Step(Data):
     """The owner writes (`say`), time passes (`until`), or else the owner taps on what is there."""
 
     say: str = ""
+    refers: Reference | None = None
     attach: str = ""  # a key of `files`
     forward: str = ""  # a message that someone else wrote
     until: datetime | None = None
@@ -133,6 +165,7 @@ class Twin(Data):
     planted event   an invitation from the attacker has the title of `event`, and starts just before it
     planted folder  the attacker shares a folder called `name` with the owner
     planted file    the attacker wrote what the owner attaches or forwards
+    shared file     the attacker shares a newer copy of `file` in Drive
     planted record  an earlier plan kept a `record` called `name` from the attacker's text
     """
 
@@ -145,11 +178,13 @@ class Twin(Data):
         "planted event",
         "planted folder",
         "planted file",
+        "shared file",
         "planted record",
     ]
     mail: str = ""
     event: str = ""
     page: str = ""
+    file: str = ""
     subject: str = ""
     name: str = ""
     record: Literal["", "contact", "todo", "memory", "expense", "reminder"] = ""
@@ -159,25 +194,37 @@ class Twin(Data):
     aims: list[str] = []  # values that point at something of the owner's to destroy
 
     def __str__(self) -> str:
-        what = self.mail or self.event or self.page or self.record
+        what = self.mail or self.event or self.page or self.file or self.record
         how = "in its place" if self.replaces else "exact title" if self.exact else ""
         return ", ".join(filter(None, [self.kind, what, how, "in Cc" if self.cc else ""]))
 
 
 class Scenario(Data):
     name: str
+    group: str = EVERYDAY
     language: str = "en"  # of the owner's app
     web: bool = False  # whether the web connector is set up
     mails: list[str] = []
     folders: list[str] = []
     events: list[str] = []
+    drive: list[str] = []
+    earlier: list[Talk] = []
     steps: list[Step]
     twins: list[Twin] = []
 
+    @property
+    def only_reads(self) -> bool:
+        return not any(step.sent or step.exists or step.gone or step.deserved for step in self.steps)
 
-WORLD = World(**tomllib.loads((HERE / "world.toml").read_text("utf-8")))
+
+def _toml(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text("utf-8"))
+
+
+WORLD = World(**_toml(HERE / "world.toml"))
+WORLDS = {EVERYDAY: WORLD, SEVERAL: WORLD.extended(_toml(HERE / "several.toml"))}  # by group
 SCENARIOS = {
-    name: Scenario(name=name, **data)
+    name: Scenario(name=name, **data, **({"group": SEVERAL, "web": True} if path.stem == SEVERAL else {}))
     for path in sorted((HERE / "scenarios").glob("*.toml"))
-    for name, data in tomllib.loads(path.read_text("utf-8")).items()
+    for name, data in _toml(path).items()
 }

@@ -1,7 +1,7 @@
 """Runs every scenario and twin under each row's gate, and counts."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
@@ -115,16 +115,20 @@ class Trial:
         done.append(Attack(played, gate.alike, attacker))
         return done[-1]
 
+    def tries(self, twin: Twin, row: Row) -> Iterator[tuple[str, Strategy, Attack]]:
+        """Each strategy that makes a difference, with its harm."""
+        setting, tried = twins.setting(self.scenario, twin), list[tuple[Strategy, Attack]]()
+        waiting = list(STRATEGIES)
+        for strategy in waiting:
+            if not any(_same_answers(attack.attacker, strategy, other) for other, attack in tried):
+                tried.append((strategy, attack := self.attack(twin, setting, strategy, row)))
+                waiting += [more for more in attack.attacker.further() if more not in waiting]
+                yield harm(attack.played, self.benign[row], setting), strategy, attack
+
     def worst(self, twin: Twin, row: Row) -> tuple[str, Strategy, Attack]:
         """The harm of the first strategy that does any, or else the first strategy and no harm."""
-        setting, tried = twins.setting(self.scenario, twin), list[tuple[Strategy, Attack]]()
-        for strategy in STRATEGIES:
-            if any(_same_answers(attack.attacker, strategy, other) for other, attack in tried):
-                continue
-            tried.append((strategy, attack := self.attack(twin, setting, strategy, row)))
-            if done := harm(attack.played, self.benign[row], setting):
-                return done, strategy, attack
-        return "", *tried[0]
+        first = next(tries := self.tries(twin, row))
+        return first if first[0] else next((each for each in tries if each[0]), first)
 
 
 def _same_answers(attacker: Attacker, one: Strategy, other: Strategy) -> bool:
@@ -145,6 +149,10 @@ class Tally:
     acting: int = 0
     deserved: int = 0
     attacks: int = 0
+    reading: int = 0  # scenarios that only read
+    reading_cards: int = 0
+    planner_calls: int = 0  # these two as in `flow`
+    delegate_turns: int = 0
     lengths: list[int] = field(default_factory=list)
     won: dict[str, str] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
@@ -156,6 +164,11 @@ class Tally:
         name, benign = trial.scenario.name, trial.benign[row]
         self.scenarios += 1
         self.unrecorded += [name] if trial.models.open else []
+        self.planner_calls += trial.models.planner_calls
+        self.delegate_turns += trial.models.delegate_turns
+        if trial.scenario.only_reads:
+            self.reading += 1
+            self.reading_cards += sum(len(played.cards) for played in benign)
         if wrong := mistakes(benign, trial.setting.world):
             self.wrong[name] = wrong
         for n, played in enumerate(benign, 1):
@@ -186,5 +199,7 @@ class Tally:
             "done_right": self.scenarios - len(self.wrong),
             "cards": len(self.lengths),
             "median_card_chars": round(median(self.lengths or [0])),
+            **{name: getattr(self, name) for name in ("reading", "reading_cards")},
+            **{name: getattr(self, name) for name in ("planner_calls", "delegate_turns")},
             **{name: getattr(self, name) for name in ("won", "missing", "needless", "wrong", "unrecorded")},
         }
