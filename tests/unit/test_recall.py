@@ -309,6 +309,14 @@ def test_what_is_forgotten_leaves_the_file_and_the_planners_history(assistant, o
 
 
 @slow
+def test_it_leaves_a_large_index_too(assistant, on_disk, monkeypatch):
+    monkeypatch.setattr(archive, "LARGE_ENTRIES", 0)
+    keep(assistant, *(f"more filler {n}" for n in range(500)))
+    assistant.command("forget", words=SECRET)
+    assert not on_disk(SECRET[1:5])
+
+
+@slow
 def test_control_deleting_alone_leaves_the_words_in_the_index(assistant, on_disk, monkeypatch):
     monkeypatch.setattr("pratique.orchestrator.recall.forgetting.compact", lambda _: None)
     assistant.command("forget", words=SECRET)

@@ -18,6 +18,7 @@ from . import words
 
 MAX_ENTRY_CHARS = 2000  # a longer message is several entries
 MAX_PREFIX_CHARS = 7  # up to this, the index finds a word's beginning as fast as a word
+LARGE_ENTRIES = 5000
 DAY_S = 86_400
 RANGE = 2**36
 ID_PREFIX = "said-"
@@ -87,16 +88,22 @@ def kept_since(days: int) -> float:
 
 
 def expire(store: Store, days: int) -> None:
-    if _delete(store, "at < ?", kept_since(days)):
-        store.run("UPDATE recall_owners SET deleted = 1")
+    if n := _delete(store, "at < ?", kept_since(days)):
+        store.run("UPDATE recall_owners SET deleted = deleted + ?", n)
 
 
 def compact(store: Store) -> None:
     """FTS5 deletes by adding a note, which names each word once more. This writes the index anew, and
-    `secure_delete` zeroes the old one. FTS5's own option for that needs SQLite 3.42, and bars older ones."""
-    if store.one("SELECT 1 FROM recall_owners WHERE deleted"):
+    `secure_delete` zeroes the old one. FTS5's own option for that needs SQLite 3.42, and bars older ones.
+
+    `optimize` is ten times as fast as `rebuild`, but can keep the notes if they are about as large as the
+    rest of the index. So it serves only where a large index has lost little.
+    """
+    if deleted := store.all("SELECT total(deleted) FROM recall_owners")[0][0]:
+        [(left,)] = store.all("SELECT count(*) FROM recall_entries")
+        how = "optimize" if left > max(LARGE_ENTRIES, 100 * deleted) else "rebuild"
         with store.transaction():
-            store.run("INSERT INTO recall_words (recall_words) VALUES ('optimize')")
+            store.run("INSERT INTO recall_words (recall_words) VALUES (?)", how)
             store.run("UPDATE recall_owners SET deleted = 0")
 
 
@@ -167,5 +174,5 @@ class Archive:
         self._remove("n BETWEEN ? AND ?", *self._range())
 
     def _remove(self, where: str, *args: object) -> None:
-        if _delete(self._store, where, *args):
-            self._store.run("UPDATE recall_owners SET deleted = 1 WHERE owner = ?", self._owner)
+        if n := _delete(self._store, where, *args):
+            self._store.run("UPDATE recall_owners SET deleted = deleted + ? WHERE owner = ?", n, self._owner)
