@@ -113,7 +113,7 @@ def test_a_row_is_not_booked_again_after_a_change_or_from_a_second_copy(owner):
 
 
 def test_a_bank_row_that_pays_a_booked_invoice_is_matched(owner):
-    owner.run("expense.add(119, 'Müller', note='RE-7')")
+    owner.run("expense.add(119, 'Müller', date=date(2026, 3, 1), note='RE-7')")
     rows = "Date,Payee,Memo,Amount\n2026-03-13,MUELLER,Rechnung re-7,-119.00\n2026-03-14,Shop,RE-8,-119.00"
     told = owner.attach("march.csv", rows, IMPORT)
     assert "I matched 1 payment" in told and "MUELLER" in told and "Shop" not in told

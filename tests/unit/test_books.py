@@ -136,11 +136,12 @@ def test_a_bill_and_its_payment_count_once_in_either_order(a, bill_first):
         ([invoice(seller="Eve", iban=OTHER)], PAYS, "another IBAN"),
         ([invoice(iban=OTHER)], PAYS, "another IBAN"),
         ([invoice(seller="Eve", iban="")], PAYS, "the payee differs"),
+        ([invoice(day="2026-09-01")], PAYS, "long before"),
         ([invoice()], (*PAYS[:4], "-60.00"), "the amounts differ"),
         ([invoice()], (*PAYS[:3], "RE-1070", "-119.00"), "quotes no number"),
         ([invoice(), invoice("RE-108", day="2026-03-05")], (*PAYS[:3], "", "-119.00"), "others fit as well"),
     ],
-    ids=["a stranger", "a forged account", "no account", "a part", "another number", "two bills"],
+    ids=["a stranger", "a forged account", "no account", "late", "a part", "another number", "two bills"],
 )
 def test_a_doubtful_match_is_told_and_changes_nothing(a, bills, row, doubt):
     a.bank(row)
@@ -164,6 +165,13 @@ def test_a_payment_that_is_taken_or_made_twice_is_told(a):
     )
     assert "settled already" in a.book(invoice(), label=ALICES)
     assert "settled already" in a.bank(("2026-03-11", *PAYS[1:]), ("2026-03-12", *PAYS[1:]))
+
+
+def test_monthly_bills_with_one_reference_raise_no_doubt(a):
+    for month in "345":
+        told = a.book(invoice(f"M-{month}", day=f"2026-0{month}-01", reference="Contract 77"))
+        told += a.bank((f"2026-0{month}-10", *PAYS[1:3], "Contract 77", "-119.00"))
+        assert "I matched 1" in told and "⚠" not in told
 
 
 def test_a_card_payment_finds_its_photo_and_a_photo_its_invoice(a):

@@ -89,15 +89,22 @@ def quoted(bill: Item, payment: Item) -> bool:
 def fit(bill: Item, payment: Item) -> Fit:
     """Anyone can put a number and an amount on an invoice, so those two are never enough."""
     days = payment.day - bill.day
-    if days not in QUOTING_DAYS or bill.currency != payment.currency or bill.amount * payment.amount <= 0:
+    if (
+        abs(days) >= QUOTING_DAYS.stop
+        or bill.currency != payment.currency
+        or bill.amount * payment.amount <= 0
+    ):
         return Fit.NO
     same_account = bool(bill.ibans & payment.ibans)
     same_party = same_account or _alike(bill, payment)
     if payment.amount not in (bill.amount, bill.due):
         telling = any(len(text) >= MIN_WORD_CHARS for text in bill.quotable)
-        return Fit.MAYBE if same_party and telling and quoted(bill, payment) else Fit.NO
+        return (
+            Fit.MAYBE if same_party and telling and days in QUOTING_DAYS and quoted(bill, payment) else Fit.NO
+        )
     if quoted(bill, payment) or (bill.origin and bill.origin == payment.origin):
-        return Fit.SURE if same_party and not other_account(bill, payment) else Fit.MAYBE
+        sure = same_party and days in QUOTING_DAYS and not other_account(bill, payment)
+        return Fit.SURE if sure else Fit.MAYBE
     if not same_party or days not in TRANSFER_DAYS:
         return Fit.NO
     if bill.ibans and (re.search(r"\d", payment.text) or other_account(bill, payment)):

@@ -59,6 +59,8 @@ def _doubt(bill: Item, payment: Item, *, taken: bool) -> str:
         return tr("the money went to another IBAN than the invoice's")
     if matching.fit(bill, payment) is Fit.SURE:
         return tr("others fit as well")
+    if payment.day - bill.day not in matching.QUOTING_DAYS:
+        return tr("it was paid long before the bill's date")
     return (
         tr("the payee differs") if matching.quoted(bill, payment) else tr("it quotes no number of this bill")
     )
@@ -99,10 +101,15 @@ def match(context: RecordContext, new: list[StoredRecord]) -> None:
     for bill, payment in made:
         _link(collection, pool[bill.id], pool[payment.id], entries.kept(context.label))
         taken |= {bill.id, payment.id}
-    unsure = found.keys() - set(made)
-    doubts = [
-        (b, p) for b, p in found if (b, p) in unsure if matching.quoted(b, p) or not {b.id, p.id} & taken
-    ]
+    done = fresh & {one.id for pair in made for one in pair}
+
+    def worth_telling(bill: Item, payment: Item) -> bool:
+        """Not each month, if all of a seller's bills have the same amount and reference."""
+        if not {bill.id, payment.id} & taken:
+            return True
+        return not {bill.id, payment.id} & done and payment.day >= bill.day and matching.quoted(bill, payment)
+
+    doubts = [pair for pair in found if worth_telling(*pair)]
     _tell(context, pool, made, doubts, taken, entries.kept(context.label) | compared)
 
 
