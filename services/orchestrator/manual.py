@@ -1,7 +1,7 @@
 """The plan language's manual, with Pratique's tools. The planner and docs/plans.md share it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.resources import files
 
 from ..core.tools import Attachment
@@ -20,7 +20,7 @@ def _unwrapped(about: re.Match[str]) -> str:
 
 
 # Every byte is sent with every request.
-SHORTER = (
+SHORTER: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"(?m)^(\S.*)$", lambda line: re.sub(r": str(?=[,)]| =|$)", "", line[0]).replace(" = ", "=")),
     (r"\b(\w+) \| (list\[\1\])", r"\2"),
     (r"(?m)^    .*(\n    .*)*", _unwrapped),
@@ -34,7 +34,7 @@ def of(offered: Sequence[type[Tool]], variables: str) -> str:
     records = [record for record in RECORDS if record in given]
     language, _, tools = kernel.manual(offered, records, variables).partition(TOOLS_BEGIN)
     for pattern, shorter in SHORTER:
-        tools = re.sub(pattern, shorter, tools)  # type: ignore[call-overload]
+        tools = re.sub(pattern, shorter, tools)
     return f"{language}{NOTATION}{TOOLS_BEGIN}{tools}{''.join(record.manual_note for record in records)}"
 
 

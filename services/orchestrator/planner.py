@@ -39,8 +39,8 @@ UNFINISHED = """\
 - `partly done` is a loop that stopped. Skip the rounds that were done, or the addresses in `sent_to`, and say
   whom you skipped. With neither, `show` the items and ask which are left."""
 ROUTINES = """\
-A <routine> wrote to the owner unasked. `pick` takes from a list that it showed, and `routine_said` is its
-text. Its variables are gone."""
+Each routine above wrote to the owner unasked. `pick` takes from a list that it showed, and `routine_said`
+is its text. Its variables are gone."""
 FOLLOWED = """The owner has passed on the request below, which someone else wrote to them, and wants you
 to do what it asks of them. Code shows the owner each send and change first. Nobody can answer a question."""
 ABSENT = "\nNo {0} is set up. The owner can add it under [{0}] in config.toml.\n"

@@ -64,6 +64,12 @@ def done(steps: list[Step]) -> list[str]:
     ]
 
 
+def sent_unasked(steps: list[Step]) -> str:
+    """What a rule has written to others with no card. Empty if nothing."""
+    sent = [step for step in steps if step.outcome == "allowed" and step.summary().to]
+    return "\n".join(done(sent))
+
+
 def by_delegates(steps: list[Step]) -> list[str]:
     """A delegate's answer may be false, so code says what it has sent or changed."""
     if not any(step.tool == Delegate.id for step in steps):

@@ -160,6 +160,9 @@ class Runs:
             lines = reports.done(steps) or ([] if reports.has_receipt(steps) else [tr("Nothing to do.")])
         if lines:
             self._deps.tell(run, "\n".join(lines), reports.label(steps))
+        if run.firing and (sent := reports.sent_unasked(steps)):
+            text, label = f"{run.about}\n{sent}".strip(), reports.label(steps) | run.about_label
+            self._deps.tell(run, text, label, in_digest=True)
         failures.note_success(self._deps, run, steps)
         self._deps.end(run, "finished")
 
@@ -254,7 +257,8 @@ class Runs:
         if run.state == "running" and step.tool == tools.RoutineTry.id:
             self._deps.trials.on_result(run, step, result)
             return
-        if run.state == "running" and step.tool == ARRIVED and result.error and _may_wait(run, MAX_REREADS):
+        reread = step.tool == ARRIVED or (result.later and not step.act)
+        if run.state == "running" and reread and result.error and _may_wait(run, MAX_REREADS):
             self._delay(run, step, result.error)
             return
         step.outcome_unknown, step.undoable = result.outcome_unknown, bool(result.changed)

@@ -351,3 +351,13 @@ def test_only_the_owners_own_words_set_the_hours(night):
     assert "quiet hours: 22:00-07:00" in a.shown("memory")[0]
     a.ask("profile.set('quiet_hours', 'off')")
     assert a.call(a.rule(), "now") == ["🔔 Orders\nnow"]
+
+
+def test_the_digest_says_what_a_rule_has_sent_with_no_card(a):
+    a.run(f"routine.on_webhook('Orders', \"mail.send({BOB!r}, 'Order', item.text)\", may_send_to={BOB!r})")
+    a.tap("Approve")
+    a.replies.clear()
+    a.deps.triggers.on_webhook(WebhookCalled(owner=1, rule=a.watches[0].rule, body="No. 7"))
+    assert not a.settle() and len(a.sent) == 1 and not a.replies
+    clock.tick(a.deps, a.requests.runs, datetime.fromtimestamp(time.time() + 86_400, UTC))
+    assert not a.settle() and a.said.endswith(f"│ No. 7\n│ Done: a mail to {BOB}.")
