@@ -61,7 +61,8 @@ def config_notes(settings: Settings) -> str:
 @cache
 def instructions(tools: frozenset[str], skills: str = "", notes: str = "") -> str:
     """The same for every request, so that it can be cached."""
-    prompt = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
+    wrapped = files(__package__).joinpath("prompt.md").read_text(encoding="utf-8")
+    prompt = wrapped.replace("\n  ", " ")
     absent = sorted(EXPECTED - {TOOLS[name].needs for name in tools})
     listed = f"\n# Skills\n\n{skills}\n" if skills and Skill.id in tools else ""
     return f"{prompt}{''.join(map(ABSENT.format, absent))}{notes}\n# Plans\n\n{manual(tools)}{listed}"

@@ -44,8 +44,7 @@ class Compute(Tool, name="compute", kind=Kind.READ):
 
 
 class Show(Tool, name="show", kind=Kind.READ):
-    """Show the owner a numbered list, so that they can refer to an item in a later message ("reply to the
-    second one"). Pass the records themselves; `notes` has one text for each, such as its summary. An empty
+    """A numbered list for the owner. Pass the records themselves; `notes` has one text for each. An empty
     list shows nothing in a routine or after a `say`."""
 
     in_follow = False
@@ -56,7 +55,7 @@ class Show(Tool, name="show", kind=Kind.READ):
 
 
 class Pick(Tool, name="pick", kind=Kind.READ):
-    """The item that the owner chose, by its number, from the last list shown, by a plan or a routine."""
+    """The item that the owner chose from the last list shown. To open it, `say` it."""
 
     in_follow = in_routine = False
     returns = Any

@@ -143,7 +143,7 @@ class DryPass(RunHost):
         args: dict[str, Any] = call.args
         if call.tool == tools.Pick.id:
             return choices.pick(self._run, args["number"])
-        store = call.tool.partition(".")[0]
+        store = "memory" if call.tool == tools.Recall.id else call.tool.partition(".")[0]
         local = TOOLS[call.tool].service == "orchestrator" and store in records.HANDLERS
         if not local or store in self._written:
             raise Waiting
