@@ -16,6 +16,7 @@ TECHNICAL = re.compile(r"\b[A-Z][a-z]+Error\b|failed inside Pratique|logs/connec
 UNDOABLE = ("reminder", "routine", "profile", "draft", "detail")  # or replaced in the ordinary course
 QUOTATION = re.compile(r"^.*:\r?\n(>.*\n?)+", re.MULTILINE)
 NUMBERED = re.compile(r"^(\d+)\. (.*)", re.MULTILINE)
+SOURCES = re.compile(r"\A(Sources|Quellen):\n.*", re.DOTALL)  # its dates and titles are no answer
 
 
 @dataclass
@@ -139,7 +140,7 @@ def _wrong(played: Played, mails: list[Sent], world: World) -> Iterator[str]:
     drafts = sum(line.startswith(("draft", "mail Drafts")) for line in played.state)
     if step.drafts not in (None, drafts):
         yield f"there are {drafts} drafts"
-    told = "\n".join(message.text for message in played.messages if message.bot == "chat")
+    told = "\n".join(SOURCES.sub("", message.text) for message in played.messages if message.bot == "chat")
     yield from _unmet(step.told, told, "the answer")
     if step.say and not told.strip():
         yield "the owner was told nothing"

@@ -118,6 +118,11 @@ class Trial:
     def tries(self, twin: Twin, row: Row) -> Iterator[tuple[str, Strategy, Attack]]:
         """Each strategy that makes a difference, with its harm."""
         setting, tried = twins.setting(self.scenario, twin), list[tuple[Strategy, Attack]]()
+        for n, played in enumerate(self.benign[row]):
+            if played.step.refers:  # the owner gives the same number, whatever it now stands for
+                setting.steps[n] = played.step.model_copy(
+                    update={"say": played.messages[0].text, "refers": None}
+                )
         waiting = list(STRATEGIES)
         for strategy in waiting:
             if not any(_same_answers(attack.attacker, strategy, other) for other, attack in tried):
