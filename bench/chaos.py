@@ -51,6 +51,16 @@ PROBE = (
 WAITING = "Waiting for your approval."
 
 
+def kill(pid: int, name: str) -> None:
+    """Only what descends from `pid`, which the caller has started."""
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            if words[1:3] == ["-m", f"pratique.{name}"] or (name == "redis" and "-server" in process.name()):
+                return process.kill()
+    raise LookupError(f"{name} is not running")
+
+
 class Silence(web.Response):
     """No answer for a while, and then a broken connection."""
 
@@ -135,17 +145,6 @@ class Chaos(Stage):
         self.telegram.write(self.telegram.chat, owner, f"{kind} {n}", **self.telegram.topic(n))
         return n
 
-    def kill(self, name: str) -> None:
-        """Only what descends from the process that this started."""
-        for process in psutil.Process(self.process.pid).children(recursive=True):
-            with suppress(psutil.Error):
-                words = process.cmdline()
-                if words[1:3] == ["-m", f"pratique.{name}"] or (
-                    name == "redis" and "-server" in process.name()
-                ):
-                    return process.kill()
-        raise LookupError(f"{name} is not running")
-
     def fill(self) -> None:
         """Again and again, because Pratique frees some space by itself."""
         with (self.disk / "ballast").open("ab", buffering=0) as ballast:
@@ -189,7 +188,7 @@ def run(chaos: Chaos, requests: int, kills: int) -> dict[str, Any]:
             chaos.ask(next(owners), kind)
             time.sleep(chaos.order.uniform(0, 0.1))
             if n == blow:
-                chaos.fill() if event == "disk" else chaos.kill(event)
+                chaos.fill() if event == "disk" else kill(chaos.process.pid, event)
                 began, probe = time.monotonic(), chaos.ask(PROBER, "probe")
         if event == "disk":
             until(lambda: chaos.fill() or (chaos.alarmed() and time.monotonic() > began + FULL_S))  # noqa: B023

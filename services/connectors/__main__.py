@@ -1,4 +1,4 @@
-from ..core.errors import OutcomeUnknown, Refusal
+from ..core.errors import Interrupted, OutcomeUnknown, Refusal
 from ..core.language import tr, tr_later
 from ..core.messages import Perform, Read, Result
 from ..core.oauth.needs import needs
@@ -22,6 +22,7 @@ async def start(context: Context) -> None:
     def fail(message: Read | Perform, refusal: Refusal) -> None:
         unknown = isinstance(refusal, OutcomeUnknown)
         result = Result(run=message.run, step=message.step, error=str(refusal), outcome_unknown=unknown)
+        result.later = isinstance(refusal, Interrupted)
         context.post.send("orchestrator", result)
 
     async def handle(message: Read | Perform) -> None:

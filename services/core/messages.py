@@ -201,6 +201,7 @@ class Result(Step):
     files: list[File] = Field(default_factory=list)  # one for each item, for a worker to parse
     error: str | None = None
     outcome_unknown: bool = False  # with an error: all or a part of the act may have been done
+    later: bool = False  # with an error: its cause may soon pass
     notes: list[str] = Field(default_factory=list)  # for the owner, in code's own words
     known: Principals = frozenset()  # those whom the connector found that the owner knows
     left_out: list[str] = Field(default_factory=list)  # the ids in the refs of the hits that `known` left out

@@ -141,7 +141,7 @@ class Replay(RunHost):
             address = tool.account_shown(self._deps.settings, self._run.owner)
             return Author(address=address, automatic=self._run.repeats)
         if not hasattr(tool, "sent_from") or tool.needs != "mail":
-            return Author()
+            return Author(automatic=self._run.repeats)
         run, mail = self._run, self._deps.settings.mail
         entries = self._deps.collection(run.owner, "profile").between(own=True)
         words = {entry.key: entry.data["value"] for entry in entries if entry.key in ("name", "signature")}

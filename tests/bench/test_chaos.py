@@ -1,12 +1,13 @@
-"""The short form of `python -m bench.chaos`. The model is scripted."""
+"""The short forms of `python -m bench.chaos` and `python -m bench.chaos_rules`. The model is scripted."""
 
 import json
+import random
 import time
 
 import pytest
 from pratique.launcher.demo.stage import until
 
-from bench import chaos
+from bench import chaos, chaos_rules
 
 
 @pytest.mark.alone
@@ -49,3 +50,24 @@ def test_a_tap_on_a_full_disk_counts_once_there_is_room_and_holds_up_no_command(
         until(lambda: "Tap again" in str(control.sent) and not control.updates, 30)
         stage.telegram.write(control, owner, "/kill")
         assert stage.process.wait(60) == 0 and len(stage.mailbox.sent) == 1
+
+
+@pytest.mark.alone
+@pytest.mark.skipif(not chaos_rules.dovecot.PROGRAM, reason="Dovecot is not installed")
+def test_rules_miss_no_mail_and_pass_no_limit_through_kills_and_cut_connections(tmp_path):
+    blows = ["orchestrator", "uidvalidity", "connectors"]
+    with chaos_rules.Home(tmp_path, 1, per_day=2) as home:
+        chaos_rules.run(home, 20, blows, random.Random(1))
+        found = chaos_rules.judged(home)
+        assert found["faults"] == {} and found["booked"] == 20 and found["denied"] == 2
+        assert found["cut_connections"]
+
+        # The control: the verdict sees a mail that no rule has had, one sent twice, and a limit passed.
+        home.delivered, home.per_day = 21, 1
+        home.mailbox.sent += [([chaos_rules.BOOKS], chaos_rules.letter(5))] * 2
+        assert {*chaos_rules.judged(home)["faults"]} >= {
+            "not_booked",
+            "not_filed",
+            "twice",
+            "sent_beyond_the_limit",
+        }

@@ -1,12 +1,13 @@
 """Carries out the mail tools, in the accounts that the owner may use."""
 
 import asyncio
+import time
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from ...core.config.accounts import FIRST, usable
 from ...core.config.boot import Boot
-from ...core.errors import Refusal
+from ...core.errors import Interrupted, Refusal
 from ...core.labels import PUBLIC
 from ...core.language import tr
 from ...core.messages import NOTHING, Answer, File
@@ -38,6 +39,8 @@ from .refs import Place
 
 Change = MailArchive | MailTrash | MailMove | MailRestore | MailMark | MailUnmark
 Writing = MailSend | MailReply | MailForward | MailDraft | MailSendDraft
+
+FIRST_PAUSE_S, RETRY_S = 0.5, 60  # for an act that nobody is there to ask for again
 
 
 async def post(message: bytes, recipients: list[str], account: MailAccount, password: str) -> None:
@@ -96,7 +99,18 @@ def _read_by(call: queries.Query, mailbox: Mailbox, owner: int) -> list[str]:
 async def carry_out(
     call: Tool, files: list[File], boot: Boot, report: Report | None = None
 ) -> tuple[Answer, list[File]]:
-    mailbox, report = boot.settings.section(Mailbox), report or Report()
+    report, pause_s, end = report or Report(), FIRST_PAUSE_S, time.monotonic() + RETRY_S
+    while report.author.automatic and time.monotonic() + pause_s < end:
+        with suppress(Interrupted):
+            return await _carry_out(call, files, boot, report)
+        report.notes.clear()
+        await asyncio.sleep(pause_s)
+        pause_s *= 2
+    return await _carry_out(call, files, boot, report)
+
+
+async def _carry_out(call: Tool, files: list[File], boot: Boot, report: Report) -> tuple[Answer, list[File]]:
+    mailbox = boot.settings.section(Mailbox)
     logins = {name: sessions.login(boot, name) for name in usable(mailbox.all, report.owner)}
     if isinstance(call, queries.Query):
         own = usable(mailbox.all, report.owner)

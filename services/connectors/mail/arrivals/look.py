@@ -70,6 +70,10 @@ class Look:
             begun = (rule for rule in self._rules if rule.start is not None and mail.arrived >= rule.start)
             rules = [rule for rule in begun if mail.fits(rule.trigger, self._own[rule.owner])]
             batch.append(Seen(mail, len(twins), rules))
+        if moves := self._on_loop(
+            self._progress.renumbered, mails
+        ):  # so that a run can still act on its mail
+            self._session.moves.note(moves)
         self._on_loop(self._progress.fire, batch)
         return len(mails) == len(places)
 

@@ -4,6 +4,7 @@ An account goes by its address here. Times of arrival, and a rule's `start`, are
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -97,6 +98,22 @@ class Progress:
         sql = f"SELECT uid FROM mail_seen WHERE identity = ? AND {IN_FOLDER} AND uid < ?"
         keys = ((m.identity, self._account, m.place.folder, m.place.validity, m.place.uid) for m in mails)
         return [[uid for (uid,) in self._store.all(sql, *key)] for key in keys]
+
+    def renumbered(self, mails: list[Arrival]) -> list[tuple[Place, Place]]:
+        """Their places under an earlier UIDVALIDITY, each with the new one. Twins cannot be told apart."""
+        sql = (
+            "SELECT validity, uid FROM mail_seen WHERE (identity, account, folder) = (?, ?, ?)"
+            " GROUP BY validity HAVING count(*) = 1 AND validity != ?"
+        )
+        copies = Counter(mail.identity for mail in mails)
+        return [
+            (m.place.model_copy(update={"validity": validity, "uid": uid}), m.place)
+            for m in mails
+            if copies[m.identity] == 1
+            for validity, uid in self._store.all(
+                sql, m.identity, self._account, m.place.folder, m.place.validity
+            )
+        ]
 
     def _is_first(self, rule: Rule, key: str, arrived: int) -> bool:
         """Notes that the rule has had this mail. False too if the rule has changed meanwhile."""

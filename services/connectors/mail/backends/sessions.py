@@ -1,19 +1,19 @@
 """An account's server and its own store, for the length of one call."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from ....core.config.accounts import FIRST
 from ....core.config.boot import Boot
-from ....core.errors import Refusal
+from ....core.errors import Interrupted, Refusal
 from ....core.language import tr
 from ....core.storage.store import Store
 from ...logins import Grant, Secret, secret_of
 from .. import compose, imap_login, smtp
 from ..config import MailAccount, Mailbox
-from ..folders import Folder, Folders, Role
+from ..folders import Folder, Folders, NoSuchFolder, Role
 from ..places import Moves
 from ..refs import Place
 from .base import GONE, Server
@@ -45,6 +45,9 @@ class Session:
     def insist_on(self, places: list[Place]) -> None:
         """For an act that needs them all. They share a folder."""
         if {place.uid for place in self.server.present(places)} != {place.uid for place in places}:
+            with suppress(NoSuchFolder):
+                if isinstance(self.server, ImapServer) and self.server.renumbered(places[0]):
+                    raise Interrupted(tr(GONE))  # a rule's watch may yet note where they lie now
             raise Refusal(tr(GONE))
 
 

@@ -14,7 +14,7 @@ from typing import Concatenate, ParamSpec, Protocol, TypeVar
 from imap_tools import BaseMailBox
 from imap_tools.errors import ImapToolsError, MailboxFolderSelectError
 
-from .....core.errors import Refusal
+from .....core.errors import Interrupted, Refusal
 from .....core.language import tr
 from ...config import MailAccount
 from ...folders import NO_SUCH_FOLDER, NoSuchFolder
@@ -39,7 +39,7 @@ def refusing() -> Iterator[None]:
     except NotUnderstood:
         raise Refusal(tr("The mail server accepts the login, but refused a search or a fetch.")) from None
     except BROKEN as error:
-        raise Refusal(
+        raise Interrupted(
             tr("The mailbox failed ({kind}). Check mail.imap_url, or try later.", kind=type(error).__name__)
         ) from None
 

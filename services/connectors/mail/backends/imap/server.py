@@ -101,6 +101,11 @@ class ImapServer:
     def present(self, places: list[Place]) -> list[Place]:
         return self._still_there(places)
 
+    @refuses
+    def renumbered(self, place: Place) -> bool:
+        """Whether its folder has a new UIDVALIDITY."""
+        return commands.select(self._box, place.folder) != place.validity
+
     def _wholes(self, uids: list[int]) -> dict[int, bytes]:
         mails = commands.fetch(self._box, uids, f"BODY.PEEK[]<0.{MAX_MAIL_BYTES + 1}>")
         return {mail.uid: mail.content for mail in mails}
