@@ -1,6 +1,7 @@
 """The gate with an owner's grants in force, and the grant that a card's Always button would add."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ..core.config.boot import Boot
 from ..core.labels import ANYONE, Principals, mailbox
@@ -12,7 +13,7 @@ from .exemptions import StandingRule
 from .readers import Grant as Grant
 from .reasons import NewRule, worded
 from .rules.grants import RuleGrants
-from .rules.terms import held_to, terms_of
+from .rules.terms import held_to, may_read, terms_of
 
 RULES = {rule: Grant("rule", sources=frozenset({rule.value})) for rule in StandingRule}
 
@@ -36,7 +37,8 @@ class Standing:
         usual = gate.judge(act, self._mode, own, readers.readers_in(grants), rules)
         if act.rule:
             rule = act.owner, act.rule.id
-            return held_to(act, self.rules.terms(*rule), self.rules.sent_today(*rule), own, usual)
+            reads = partial(may_read, act, readers.readers_in(grants), rules)
+            return held_to(act, self.rules.terms(*rule), self.rules.sent_today(*rule), own, usual, reads)
         new = terms_of(act.call, self._settings)
         return [NewRule(bool(new.granted)), *usual] if new and new.writes else usual
 

@@ -25,9 +25,14 @@ READS = {
     "drive": tr_later("your Drive"),
     "vault": tr_later("your vault"),
     "web": tr_later("the web"),
+    "follow": tr_later("whatever a text that it follows asks for"),
     **dict.fromkeys(["extract", "delegate", "compute", "confirm", "skill", "chart"], ""),
     **dict.fromkeys(["read_events", "read_invoice", "read_statement", "payment_code", "document"], ""),
 }
+ANSWERS = tr_later(
+    "It may answer whoever wrote anything that it reads, at the address that they gave, with nothing that is "
+    "secret from them."
+)
 NO_GRANT = {
     "vault": tr_later(
         "It can open confidential files, so each message with anything private will still ask."
@@ -39,7 +44,7 @@ NO_GRANT = {
 def _who(terms: Terms, trigger: Trigger) -> str:
     match trigger:
         case MailTrigger() if terms.proven_sender:
-            return tr("whoever can send proven mail as {sender}", sender=terms.proven_sender)
+            return tr("anyone who writes as {sender}", sender=terms.proven_sender)
         case MailTrigger():
             return tr("anyone who can mail you")
         case PageTrigger():
@@ -49,7 +54,7 @@ def _who(terms: Terms, trigger: Trigger) -> str:
 
 def _reads(terms: Terms, label: Label) -> list[str]:
     cause = {"mail": tr("that mail"), "page": tr("that page"), "webhook": tr("what was posted")}
-    groups = (group_of(tool) for tool in terms.tools if TOOLS[tool].returns)
+    groups = (group_of(tool) for tool in terms.tools if TOOLS[tool].returns or tool == "follow")
     found = [tr(READS[group]) if group in READS else group for group in groups if READS.get(group, group)]
     written_from = [listing(label.sources)] if label.readers is not None else []
     return list(
@@ -74,7 +79,9 @@ def fields(terms: Terms, label: Label, notes: list[str], *, once: bool) -> Itera
     yield _people(tr("May send all that it reads to"), terms.granted)
     yield _people(tr("May send what they may see anyway to"), terms.named - terms.granted)
     if terms.answers:
-        notes.append(tr("It may answer whoever wrote, with nothing that is secret from them."))
+        notes.append(tr(ANSWERS))
+    if terms.proven_sender:
+        notes.append(tr("If the mail is not proven to be from that address, each message asks you first."))
     notes += [tr(NO_GRANT[terms.no_grant])] if terms.no_grant else []
     notes.append(
         tr_n(

@@ -22,7 +22,7 @@ def _recipients(grants: RuleGrants, owner: int, rule: StoredTerms) -> list[str]:
     if others := terms.named - terms.granted:
         lines.append(tr("May send what they may see anyway to: {who}", who=_everyone(others)))
     if terms.answers:
-        lines.append(tr("May answer whoever wrote."))
+        lines.append(tr("May answer whoever wrote anything that it reads."))
     sent = grants.sent_today(owner, rule.id)
     return [*lines, tr("Sent today without asking: {sent} of {most}", sent=sent, most=terms.per_day)]
 

@@ -12,7 +12,7 @@ from ...core.rules import Rules, Watch, Watches, WebhookTrigger
 from ...core.storage.store import Store
 from ...core.tools import SavedPlan
 from ...core.tools.registry import TOOLS
-from .terms import Terms, counts, terms_of
+from .terms import Terms, messages_in, terms_of
 
 KEPT_S = 8 * 86_400  # once its rule is gone. Undo can bring that back for seven days
 MIGRATIONS = [
@@ -45,8 +45,11 @@ class RuleGrants:
 
     def let_through(self, act: Act, *, asked: bool) -> None:
         """Notes an act that the gate or, if `asked`, the owner has allowed."""
-        if act.rule and not asked and counts(act):
-            self._store.run("INSERT INTO rule_sends VALUES (?, ?, ?)", act.owner, act.rule.id, time.time())
+        if act.rule and not asked:
+            for _ in range(messages_in(act)):
+                self._store.run(
+                    "INSERT INTO rule_sends VALUES (?, ?, ?)", act.owner, act.rule.id, time.time()
+                )
         tool = act.call.validated(TOOLS[act.call.tool])
         if isinstance(tool, SavedPlan) and (terms := terms_of(act.call, self._settings)):
             if isinstance(terms.trigger, WebhookTrigger):

@@ -1,14 +1,17 @@
 """A rule's terms, and whether an act keeps to them. Pure functions. Its card words the same terms."""
 
+from collections.abc import Callable, Collection
 from typing import Literal
 
-from ...core.labels import NAMED, Principals, from_vault
+from ...core.labels import NAMED, UNLABELLED, Label, Principals, from_vault
 from ...core.messages import Act, Call, Data
 from ...core.rules import MailTrigger, Trigger
 from ...core.settings import Settings
-from ...core.tools import ADDRESS, Kind, SavedPlan, Tool, VaultRead, code_digest, reach
+from ...core.tools import ADDRESS, Kind, SavedPlan, Tool, VaultRead, code_digest, file_parts, reach
 from ...core.tools.registry import TOOLS
 from ...kernel import Bait, Destination, Reason, Secrecy
+from .. import exemptions
+from ..gate import Standing, StandingRule
 from ..reasons import BeyondTerms
 
 
@@ -18,7 +21,7 @@ class Terms(Data):
     digest: str  # of its code
     tools: list[str]
     granted: Principals  # may get anything that it reads, bait too
-    named: Principals  # may get what the gate lets through anyway
+    named: Principals  # may get what is no secret from them, if the gate lets it through
     answers: bool  # so may the one who wrote what it answers
     per_day: int
     no_grant: Literal["", "vault", "mode"] = ""  # why `may_send_to` is only named
@@ -61,12 +64,18 @@ def terms_of(call: Call, settings: Settings) -> Terms | None:
     return terms
 
 
-def counts(act: Act) -> bool:
-    """Whether it is one of the messages that a rule has only so many of."""
-    tool = TOOLS[act.call.tool]
-    return (
-        bool(act.rule) and reach.writes_to_people(tool) and act.call.validated(tool).audience() != frozenset()
-    )
+def messages_in(act: Act) -> int:
+    """Of those that a rule has only so many of. A file that comes in parts takes a mail for each."""
+    if not (act.rule and reach.writes_to_people(TOOLS[act.call.tool])):
+        return 0
+    tool = act.call.validated(TOOLS[act.call.tool])
+    parts = [part for file in act.call.files for part in file_parts.ids(file)]
+    return 0 if tool.audience() == frozenset() else len(file_parts.mails(parts))
+
+
+def _may_be_confidential(label: Label) -> bool:
+    """What has lost its label may have come from the vault, or from another owner's records."""
+    return from_vault(label) or UNLABELLED in label.sources
 
 
 def _goes_back(call: Call, tool: Tool, others: Principals) -> bool:
@@ -74,24 +83,41 @@ def _goes_back(call: Call, tool: Tool, others: Principals) -> bool:
     return len(others) == 1 and call.unguarded().label(*tool.destination).sole_writer not in (None, NAMED)
 
 
+def may_read(act: Act, standing: Standing, rules: Collection[StandingRule], reader: str) -> bool:
+    """Whether all that the act sends is no secret from them, by its label or by a standing grant."""
+    tool = TOOLS[act.call.tool].model_validate(act.call.args)
+    told = (name for name in act.call.args if not (act.confirmed and name in tool.destination))
+    label = exemptions.relabelled(act, tool).label(*told)  # a confirmed address is no secret from its holder
+    granted = exemptions.readers(act, tool, standing, rules).get(reader, set())
+    return label.readable_by(frozenset({reader})) or bool(label.sources and label.sources <= granted)
+
+
 def held_to(
-    act: Act, terms: Terms | None, sent_today: int, own: Principals, usual: list[Reason]
+    act: Act,
+    terms: Terms | None,
+    sent_today: int,
+    own: Principals,
+    usual: list[Reason],
+    no_secret_from: Callable[[str], bool],
 ) -> list[Reason]:
     """Why to ask about a rule's act, given the `usual` reasons. `terms` are None if they were revoked."""
-    if not (act.rule and counts(act)) or act.call.followed:
+    if not (act.rule and messages_in(act)) or act.call.followed:
         return usual
     if not terms or terms.digest != act.rule.digest or act.call.tool not in terms.tools:
         return [BeyondTerms("unknown"), *usual]
     if terms.proven_sender and not act.rule.proven:
         return [BeyondTerms("unproven", terms.proven_sender), *usual]
-    if sent_today >= terms.per_day:
+    if sent_today + messages_in(act) > terms.per_day:
         return [BeyondTerms("count", str(terms.per_day)), *usual]
     tool = TOOLS[act.call.tool].model_validate(act.call.args)
     if (audience := tool.audience()) is None:
         return usual
-    others = audience - own
-    if others <= terms.granted and tool.kind is Kind.SEND and not from_vault(act.call.label()):
+    others, granted = audience - own, frozenset() if _may_be_confidential(act.call.label()) else terms.granted
+    if others <= granted and tool.kind is Kind.SEND:
         return [reason for reason in usual if not isinstance(reason, Secrecy | Destination | Bait)]
-    if others <= terms.named or act.confirmed or (terms.answers and _goes_back(act.call, tool, others)):
+    if others <= terms.named or act.confirmed:
+        # The gate takes an address in a plan for the owner's wish to tell them. This card promised less.
+        return usual or ([] if all(map(no_secret_from, others - granted)) else [Secrecy(others - granted)])
+    if terms.answers and _goes_back(act.call, tool, others):
         return usual
     return usual or [BeyondTerms("recipient")]
