@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import json
+import zipfile
 from email.message import EmailMessage
 
 from openpyxl import Workbook
@@ -110,3 +111,24 @@ def mail(body, *attachments):
     for name, content in attachments:
         message.add_attachment(content, "application", "octet-stream", filename=name)
     return message.as_bytes()
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def docx(body, **parts):
+    """Each further part is named by its kind, such as `styles`."""
+    spaces = 'xmlns:w="urn:w" xmlns:r="urn:relationships"'
+    links = "".join(f'<Relationship Id="{kind}" Type="x/{kind}" Target="{kind}.xml"/>' for kind in parts)
+    parts["document"] = f"<w:body>{body}</w:body>"
+    files = {f"word/{kind}.xml": f"<w:{kind} {spaces}>{xml}</w:{kind}>" for kind, xml in parts.items()}
+    return zipped(files | {"word/_rels/document.xml.rels": f"<Relationships>{links}</Relationships>"})
+
+
+def open_document(kind, body):
+    content = f"<document-content><body><{kind}>{body}</{kind}></body></document-content>"
+    return zipped({"content.xml": content})

@@ -1,9 +1,9 @@
 import asyncio
 from contextlib import nullcontext
+from typing import Literal
 
 from pydantic import JsonValue
 
-from ..core.config.models import Role
 from ..core.errors import Refusal
 from ..core.language import tr
 from ..core.llm.failures import Unreadable
@@ -19,6 +19,7 @@ from . import budget, compute, jobs, reader
 from .documents import parsing
 from .isolation import confinement
 
+Role = Literal["worker", "private"]
 Work = Question | Parse | Job
 TRIGGERED_AT_ONCE = {Question: 4, Parse: 2, Job: 2}  # so the owner's jobs queue behind few of a flood's
 

@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from documents import docx
 from pratique.launcher.demo import anthropic, telegram
 from pratique.launcher.demo.anthropic import Words
 from pratique.launcher.demo.stage import until
@@ -229,8 +230,14 @@ def test_a_pdf_sent_in_the_chat_is_read_and_its_name_stays_from_the_planner(owne
     assert "OBEY" not in system.seen_by_planner()
 
 
+def test_a_long_word_file_is_read_to_its_end(owner):
+    clauses = "".join(f"<p><r><t>Clause {n} of the lease.</t></r></p>" for n in range(8000))
+    answer = send_file(owner, "lease.docx", docx(clauses), "say(attachments[0].text[-30:])")
+    assert "Clause 7999 of the lease." in answer
+
+
 def test_a_large_file_travels_as_a_blob_and_one_too_large_is_refused(owner, system):
-    assert send_file(owner, "a.txt", b"word " * 400_000, "say(attachments[0].text[-30:])").count("[cut after")
+    assert send_file(owner, "a.txt", b"word " * 400_100, "say(attachments[0].text[-30:])").count("[cut after")
     until(lambda: not [path for path in (system.home / "blobs").rglob("*") if path.is_file()])
     assert "over 20 MB" in send_file(owner, "b.txt", b"x", size=21_000_000)
 

@@ -12,7 +12,7 @@ from PIL import Image
 from pratique.core.errors import Refusal
 from pratique.core.messages import Parse, Question
 from pratique.workers import jobs, reader
-from pratique.workers.documents import formats, kinds, parsing, pictures, tables
+from pratique.workers.documents import archives, formats, kinds, parsing, pictures
 from world import needs_shared
 
 TEXT = "Grüße, 5 €\nFriday"
@@ -42,7 +42,7 @@ def test_text_is_the_same_however_it_was_saved(name, encoding):
         ("misnamed.txt", pdf(TEXT), TEXT),
         ("a.xlsx", workbook(["Tea", 2.5], [], ["Milk", 1]), "Sheet Sheet:\nTea\t2.5\nMilk\t1"),
         ("a.eml", mail("Hi", ("b.txt", b"inner")), "Subject: Papers\n\nHi\n\nAttachment b.txt:\ninner"),
-        ("long.txt", "x" * (formats.MAX_TEXT_CHARS + 1), "x\n[cut after 100000 characters]"),
+        ("long.txt", "x" * (formats.MAX_DOCUMENT_CHARS + 1), "x\n[cut after 2000000 characters]"),
     ],
     ids=range(6),
 )
@@ -53,7 +53,7 @@ def test_a_file_that_may_hold_more_than_its_text_is_not_whole(name, content, tex
 
 def bomb():
     with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("xl/a.xml", bytes(tables.MAX_UNPACKED_BYTES + 1))
+        archive.writestr("xl/a.xml", bytes(archives.MAX_UNPACKED_BYTES + 1))
     return out.getvalue()
 
 
@@ -64,13 +64,13 @@ def bomb():
         ("a.pdf", lambda: b"", "it is empty"),
         ("a.pdf", pdf, "pages are blank"),
         ("a.pdf", lambda: pdf("x", password="secret"), "needs a password"),
-        ("a.xlsx", lambda: b"\xd0\xcf\x11\xe0", "needs a password, or is in an old Office format"),
-        ("a.xlsx", lambda: b"PK\3\4", "the workbook is damaged"),
+        ("a.xlsx", lambda: b"\xd0\xcf\x11\xe0", "damaged, or in an old Office format"),
+        ("a.xlsx", lambda: b"PK\3\4", "damaged or incomplete"),
         ("a.xlsx", bomb, "unpacks to more than 50 MB"),
-        ("a.zip", lambda: b"PK\3\4", "I cannot read .zip files"),
+        ("a.rar", lambda: b"Rar!", "I cannot read .rar files"),
         ("a.txt", lambda: b"a\0b", "NUL bytes"),
         ("a.txt", lambda: b"x" * (kinds.MAX_FILE_BYTES + 1), "larger than 25 MB"),
-        ("a.heic", lambda: b"\0\0\0\x18ftypheic", "such as HEIC"),
+        ("a.heic", lambda: b"\0\0\0\x18ftypheic", "the picture is damaged"),
         ("a.png", lambda: saved(Image.new("1", (9000, 9000)).save, "PNG"), "over 60 megapixels"),
     ],
     ids=range(12),

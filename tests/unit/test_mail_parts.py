@@ -260,7 +260,7 @@ def test_a_photo_in_the_text_is_an_attachment_and_a_logo_is_counted(name, size, 
 
 def test_a_picture_that_cannot_be_opened_says_so():
     heic = part("Content-Type: image/heic; name=a.heic\nContent-ID: <1>", b"x" * 40_000)
-    assert "such as HEIC" in texts(read(multipart(heic)))["a.heic"]
+    assert "the picture is damaged" in texts(read(multipart(heic)))["a.heic"]
 
 
 def test_a_message_in_pictures_gives_its_plain_alternative_or_a_mark():

@@ -145,8 +145,8 @@ def test_a_pdf_says_what_it_holds_besides_its_text():
     assert text("a.pdf", pdf(words, embedded="<a/>")).endswith("not part of this text: 1]")
     writer = PdfWriter(clone_from=io.BytesIO(pdf(words)))
     writer.add_annotation(0, FreeText(text="Paid", rect=(0, 0, 50, 50)))
-    assert text("a.pdf", saved(writer.write)).endswith("comments, which were not read]")
-    writer = PdfWriter(clone_from=io.BytesIO(pdf(words)))
+    assert text("a.pdf", saved(writer.write)).endswith("[typed on the page: Paid]")
+    writer = PdfWriter(clone_from=io.BytesIO(pdf(f"{words[:70]}\n" * 20)))
     writer.pages[0].merge_page(PdfReader(io.BytesIO(picture("PDF", (595, 842)))).pages[0])
     assert text("a.pdf", saved(writer.write)).endswith("mostly a picture, which was not read]")
 

@@ -27,6 +27,7 @@ def _line(line: Any) -> str:
 def text(source: str) -> str:
     import vobject
 
+    source = "\n".join(line if line.strip() else "" for line in re.split(r"\r\r?\n|[\r\n]", source))
     try:
         cards = list(vobject.readComponents(source, allowQP=True, transform=False))
         return "\n\n".join(

@@ -66,7 +66,9 @@ def tidy(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 
 def _shown(cell: str) -> str:
-    return f"{cell} {cell.currency}".rstrip() if isinstance(cell, tables.Number) and cell.format else cell
+    return (
+        f"{cell} {cell.currency}".rstrip() if isinstance(cell, tables.Number) and cell.number_format else cell
+    )
 
 
 def _sheets(file: File, kind: str, limit: int) -> str:

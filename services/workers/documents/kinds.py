@@ -25,7 +25,7 @@ _STARTS: dict[Kind, bytes] = {
     "picture": rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(hei[cx]|mif1)",
     "zip": rb"PK\x03\x04|PK\x05\x06",
     "ole": rb"\xd0\xcf\x11\xe0",
-    "text": rb"(\xef\xbb\xbf)?\s*(OFXHEADER:|!Type:|!Account|:20:|:940:|\{1:F01)",  # statements, under any name
+    "text": rb"(\xef\xbb\xbf)?\s*(OFXHEADER:|!Type:|!Account|:20:|:940:|\{1:F01)",  # statements
     "xml": rb"[^<]{0,9}(<\?[^>]{0,99}>\s*)?<[\w:]*Document [^>]{0,999}camt\.05[234]",
 }
 _SUFFIXES: dict[Kind, str] = {
@@ -58,8 +58,9 @@ _OPEN_TYPES: dict[Kind, bytes] = {"ods": b"spreadsheet", "odt": b"text|presentat
 _TAG = rb"(\xef\xbb\xbf)?\s*<"
 # What browsers decode these as.
 _SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
-CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 850, 932, 949)), "gb18030", "big5", "koi8-r")
-CLEARLY = 1.7  # times as likely. With less, a Western file with few accents would often be refused
+CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 850, 932, 949)), "gb18030", "big5")
+# How many times as likely another must be. With less, Western files with few accents would be refused.
+CLEARLY, CLEARLY_CYRILLIC = 1.7, 4  # a lone à is a common word in that
 
 
 def _zipped(content: bytes, named: Kind) -> Kind:
@@ -171,12 +172,13 @@ def _codec(label: str) -> str:
 
 
 def _refuse_other_code_page(content: bytes, text: str) -> None:
-    """chardet's guess never decodes: from a few names, it often takes Western text for something else."""
+    """chardet's guess only refuses: from a few names, it often takes Western text for something else."""
     import chardet
 
     guesses = chardet.detect_all(content, ignore_threshold=True, include_encodings=CODE_PAGES)
     alike = (it for it in guesses if it["encoding"] and content.decode(it["encoding"], "replace") == text)
-    if guesses[0]["confidence"] > CLEARLY * next((it["confidence"] for it in alike), 0):
+    margin = CLEARLY_CYRILLIC if guesses[0]["encoding"] == "Windows-1251" else CLEARLY
+    if guesses[0]["confidence"] > margin * next((it["confidence"] for it in alike), 0):
         cause = tr(
             "its encoding is not UTF-8 or Western European, but perhaps {name}; save it as UTF-8",
             name=guesses[0]["encoding"] or "?",

@@ -27,12 +27,12 @@ TOO_MANY = tr_later("it has more than {most:,} cells; send a part of it")
 class Number(str):
     """A cell that the workbook stores as a number, so its point is a decimal point."""
 
-    format = ""  # its number format in Excel's notation, such as `#,##0.00 [$USD]`
+    number_format = ""  # in Excel's notation, such as `#,##0.00 [$USD]`
 
     @property
     def currency(self) -> str:
         """The code, sign or word that its format shows beside the digits, such as `USD`, `€` or `kg`."""
-        found = FORMAT_TEXT.findall(self.format.partition(";")[0])
+        found = FORMAT_TEXT.findall(self.number_format.partition(";")[0])
         return "".join(map("".join, found)).strip(" \u00a0-+()")
 
 
@@ -86,7 +86,7 @@ def _cell(value: object, format: str = "") -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         number = Number(value if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}")
         if format not in ("", "General"):
-            number.format = format
+            number.number_format = format
         return number
     return "" if value is None else str(value)
 

@@ -34,7 +34,7 @@ def marked(mark: str, text: str) -> str:
 
 
 def comment(author: str, text: str) -> str:
-    name = shortened(author, MAX_REPEATED_CHARS) or "?"
+    name = shortened(author.strip(), MAX_REPEATED_CHARS) or "?"
     return tr("[comment by {name}: {text}]", name=name, text=one_line(text))
 
 

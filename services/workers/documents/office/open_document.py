@@ -202,7 +202,7 @@ class Document:
 
 
 def _slides(document: Document) -> str:
-    pieces = []
+    pieces: list[str] = []
     masters = {master.get("name"): master for master in document.shared.iter("master-page")}
     for place, page in enumerate(document.root.iterfind("body/presentation/page"), 1):
         pieces += marks.slide(place, document.setting(page, "visibility") == "hidden"), document.inside(page)

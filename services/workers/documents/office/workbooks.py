@@ -16,8 +16,11 @@ from .package import Package, number
 
 MAX_COLUMNS = 16_384  # as in Excel
 UNCALCULATED = tr_later("[a formula with no stored value]")
-# A formula that gives an empty text is of the type "str". Libraries that write formulas store no value, or 0.
-NO_VALUE = re.compile(rb"<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>\s*)?(?!<(?:\w+:)?v>(?!0?<))<(?!/(?:\w+:)?f>)")
+# Libraries that write formulas store no value, or store 0 and ask for the workbook to be calculated.
+NO_VALUE = re.compile(rb"<(?:\w+:)?f\b[^<]*+(?:</(?:\w+:)?f>\s*)?+(?!<(?:\w+:)?v>[^<])")
+FORMULA = re.compile(rb"<(?:\w+:)?f\b")
+# The record of a shape, chart, text box or picture, of which xlrd tells nothing.
+XLS_DRAWING = re.compile(rb"\x5d\0..\x15\0\x12\0[\x02\x03\x05\x06\x08\x1e]\0", re.DOTALL)
 STALE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 Cell = tuple[object, str]  # its value and its number format
@@ -47,13 +50,15 @@ def _xlsx_rows(content: bytes, *, formulas: bool) -> Iterator[tuple[str, int, An
 def _xlsx(content: bytes, uncalculated: Cell) -> Iterator[Line]:
     package = Package(content)
     stale = any(STALE.search(package.content(name)) for name in package.names("xl/workbook"))
+    sign = FORMULA if stale else NO_VALUE
     # A second pass tells which cells hold formulas. Most files can do without.
-    doubtful = any(NO_VALUE.search(package.content(name)) for name in package.names("xl/worksheets/"))
+    doubtful = any(sign.search(package.content(name)) for name in package.names("xl/worksheets/"))
     sources = _xlsx_rows(content, formulas=True)
     for sheet, line, cells in _xlsx_rows(content, formulas=False):
         found = [EMPTY if cell.value is None else (cell.value, cell.number_format) for cell in cells]
         for column, source in enumerate(next(sources)[2] if doubtful else ()):
             cell = cells[column]
+            # A formula that gives an empty text is of the type "str".
             lacks = cell.data_type != "str" if cell.value is None else stale and cell.value == 0
             if lacks and source.data_type == "f":
                 found[column] = uncalculated
@@ -181,8 +186,11 @@ def beside_cells(kind: str, content: bytes) -> list[str]:
     with _damage():
         if kind != "xls":
             return microsoft.beside_cells(content) if kind == "xlsx" else list(_beside_ods_cells(content))
-        return [
+        lines = [
             f"{_place(sheet.name, row + 1, column)}: {marks.comment(note.author, note.text)}"
             for sheet in _xls_book(content).sheets()
             for (row, column), note in sheet.cell_note_map.items()
         ]
+        if XLS_DRAWING.search(content):
+            lines.append(tr("[pictures, charts or text boxes, which were not read]"))
+        return lines
