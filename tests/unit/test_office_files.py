@@ -200,6 +200,11 @@ def test_an_archive_gives_each_file_or_its_cause_also_in_a_mail():
     assert read["text"].endswith("File d.zip/e.pdf:\ntwo") and not read["whole"]
 
 
+def test_an_archive_is_not_taken_for_one_invoice():
+    with pytest.raises(Refusal, match="it is an archive"):
+        carry_out("read_invoice", file("a.zip", zipped({"a.pdf": pdf("5 EUR"), "b.pdf": pdf("7 EUR")})))
+
+
 def in_directory(content, offset, value):
     """Changes a field of the first entry of a zip's directory."""
     start = content.index(b"PK\1\2") + offset
