@@ -21,6 +21,7 @@ from .language import tr, tr_later, tr_n
 VAULT = "vault"  # writes vault files, and can read nothing
 UNVERIFIED = "unverified:"  # how the writer of a mail begins whose sender is not proven
 RELAYED = f"{UNVERIFIED}someone via "  # and of one that a list or a form passed on
+UPLOADED = "attachment:uploaded-"  # and of a file that the owner sent in the chat, and did not forward
 NAMED = "named"  # writes the times and people of the one record that the owner named. The gate trusts it
 DELEGATE = "delegate"  # writes the answer of a delegate that has read no outsider's text
 LABEL = TypeAdapter(Label)  # for stores
