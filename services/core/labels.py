@@ -46,6 +46,7 @@ class SourceKind(StrEnum):
 
 CONTACTS, FREE_TIMES, MAILBOX = "your contacts", "your free times", "your mailbox"
 CONVERSATIONS = "your conversations"
+ERRORS = "an error message"  # of a read, which a delegate gets to see
 MAIL_SEARCH = "a mail search"  # of the whole mailbox, in words that an outsider chose
 
 
@@ -86,6 +87,7 @@ SOURCES = (
     tr_later("a Drive search"),
     tr_later("the web"),
     tr_later("a webhook"),
+    tr_later("an error message"),
     tr_later("unlabelled data"),
 )
 NAMED_SOURCES = (

@@ -9,7 +9,6 @@ from ..core.labels import PUBLIC, Label
 from ..core.language import tr, tr_later
 from ..core.messages import NOTHING, Act, Answer, Author, ByRule, Call, File, Read
 from ..core.privacy import hidden_from_planner, is_private, secrecy
-from ..core.tools import Kind
 from ..core.tools.registry import TOOLS
 from ..kernel.interpreter.loops import PENDING
 from ..kernel.interpreter.machine import Machine, Waiting
@@ -27,7 +26,7 @@ from .rules.trials import does_something
 from .stores import choices
 from .stores.files import MAX_FILES
 from .stores.journal import UNANSWERED, Run, Step
-from .wording.errors import Told, Unanswered, of_step
+from .wording.errors import Told, of_step
 from .wording.models import NO_LOOK, NO_SPEECH
 
 MAX_UPCOMING = 99  # with the act itself, as many as one card takes
@@ -116,9 +115,8 @@ class Replay(RunHost):
         if step.expects:
             raise Waiting
         if step.answer is None:
-            only_asked = step.is_a(lambda tool: tool.returns and tool.kind in (Kind.READ, Kind.SEND))
-            harmless = only_asked and step.outcome in ("", "allowed", "approved") and not self._run.on_trial
-            raise (Unanswered if harmless else Told)(of_step(step.tool, step.error or ""))
+            self._raise_if_unanswered(step)
+            raise Told(of_step(step.tool, step.error or ""))
         return step.answer
 
     def _passed_on(self, call: Call) -> list[File]:

@@ -71,16 +71,10 @@ def sent_unasked(steps: list[Step]) -> str:
 
 
 def by_delegates(steps: list[Step]) -> list[str]:
-    """A delegate's answer may be false, so code says what it has sent or changed."""
+    """A delegate's answer may be false, and knows of no later act. So code says what was done."""
     if not any(step.tool == Delegate.id for step in steps):
         return []
-    fetches = (step.is_a(lambda tool: bool(tool.link or tool.searches)) for step in steps)
-    own = (
-        step
-        for step, fetch in zip(steps, fetches, strict=True)
-        if step.act and step.act.followed and not fetch
-    )
-    return done([*own, *(step for step in steps if step.key == RECEIPT)])
+    return done([step for step in steps if not step.is_a(lambda tool: bool(tool.link or tool.searches))])
 
 
 def edited(steps: list[Step]) -> list[str]:

@@ -280,7 +280,7 @@ class Requests:
         if "pick" in plan.tools:
             self._deps.choices.offer(run)
         # Until the run leaves new values, a later plan must not take the old ones for them.
-        stale = plan.defines | ({"said"} if "say" in plan.tools else set())
+        stale = plan.defines | ({"said"} if plan.tools & {"say", "delegate"} else set())
         self._conversations.keep(conversation.id, run.n, dict.fromkeys(stale))
         self._conversations.add(conversation, run.turn)
         if plan.tools & {"todo.add", "todo.done", "follow", "delegate"}:

@@ -1,12 +1,13 @@
 """`delegate`, with a scripted throw-away planner and a web that lies in memory."""
 
 import asyncio
+from base64 import b64encode
 
 import pytest
 from assistant import ALICE, BOB, EVE, letter, rules
 from pratique.kernel.interpreter.values import PlanError
 from pratique.orchestrator.plan.program import Vocabulary, prepare
-from researcher import SITE, Researcher, Words
+from researcher import PAGES, SITE, Researcher, Words
 
 WEB = "['web.search', 'web.fetch']"
 SEARCH = "hits = web.search('day rates')\nlook(hits)"
@@ -221,3 +222,88 @@ def test_a_saved_plan_may_use_the_names_of_newer_tools(a):
         "def delegate(x):\n    return x + 1\ndocument = recall = delegate(1)\nsay(document + recall)"
     )
     assert a.said == "4"
+
+
+def test_so_may_a_delegates_plan(a):
+    a.run(f"delegate('Rates?', tools={WEB})", "document = web.search('x')", "look(document[0].title)")
+    assert "<look>\nRates\n</look>" in a.prompts[-1]
+
+
+@pytest.mark.slow
+def test_it_can_page_through_long_texts_for_all_its_steps(a, monkeypatch):
+    monkeypatch.setitem(PAGES, f"{SITE}/", "<p>" + "lorem ipsum " * 40_000)
+    read = f"pages = [web.fetch('{SITE}/') for n in range(5)]"
+    looks = [f"look(pages[0].text[{n} * 16_000 :][:16_000])" for n in range(19)]
+    a.run(f"delegate('Read', tools={WEB}, steps=20)", read, *looks, Words("Latin [1]."), words=SITE)
+    assert a.outcomes == ["finished"] and a.prompts[-1].count("<look>\n") == 19
+
+
+def test_its_variables_last_but_not_its_functions_and_it_cannot_change_the_plans(a):
+    plans = ["data.append(2)\nf = lambda: 1\nlook(0)\nlate = 1", "look(data)", "f()", "look(late)"]
+    a.run("mine = [1]\ndelegate('Think', mine)\nsay(mine)", *plans)
+    assert "<look>\n[1, 2]\n" in a.prompts[-1] and a.prompts[-1].count("It failed") == 2 and a.said == "[1]"
+
+
+def test_the_plan_gets_its_answer_without_the_numbers_and_what_the_plan_then_sends_is_told(a):
+    plan = f"answer = delegate('Rates?', tools={WEB})\nsay(answer)\nmail.send({BOB!r}, 'Rates', answer)"
+    assert not a.run(plan, SEARCH, Words("950 [1], in [2030] [9]."))
+    assert b64encode(b"950, in [2030].") in a.sent[0]
+    assert texts(a)[::2] == ["950 [1], in [2030] [?].", f"Done: a mail to {BOB}."]
+
+
+def test_what_it_has_made_does_not_pass_for_what_it_has_read(a):
+    a.run("delegate('Costs?', tools=['expense.add'])", "expense.add(9, 'Keller')", Words("9 [1]."))
+    assert texts(a)[1].startswith("Sources:\n1. Made just now: ")
+
+
+def test_its_plans_do_not_taint_the_lists_of_the_plan_around_it(a):
+    grouping = "groups = {1: []}\nfor m in mail.search():\n    groups[1].append(m)"
+    a.run("people = [['Bob']]\ndelegate('Sort', tools=['mail.search'])\nsay(people)", grouping)
+    assert a.replies[-1].label.trusted and not a.replies[0].label.trusted
+
+
+@pytest.mark.parametrize(("probe", "asks"), [("look(1)", False), ("contact.get('Nobody')", True)])
+def test_a_grant_does_not_cover_what_it_has_learnt_from_an_error(a, probe, asks):
+    a.grant(BOB, "your todos", "the web")
+    tools = "['web.search', 'todo.list', 'contact.get']"
+    plan = f"mail.send({BOB!r}, 'Todos', delegate('Todos?', tools={tools}))"
+    assert bool(a.run(plan, SEARCH, "todo.list()", probe)) == asks
+
+
+def test_it_cannot_tell_what_another_has_asked_a_reader(a):
+    asked, question = [], "look(extract('Say', '4711'))"
+    a.reader = lambda *words: asked.append(words) or "Yes"
+    a.run("extract('Say', '4711')\ndelegate('A')\ndelegate('B')", question, question, Words("A"), question)
+    assert len(asked) == 3
+
+
+@pytest.mark.parametrize(("url", "asks"), [(f"'{SITE}/'", False), ("todo.list()[0].text", True)])
+def test_the_links_of_a_page_at_a_private_address_are_not_public(a, url, asks):
+    a.run(f"todo.add('{SITE}/')")
+    if a.run(f"web.fetch({url})\ndelegate('Rates?', tools={WEB})", f"web.fetch('{SITE}/2030')"):
+        assert asks and a.tap("Approve")
+    assert a.fetched == [f"{SITE}/", *([] if asks else [f"{SITE}/2030"])]
+
+
+def test_like_acts_share_a_card_after_a_failed_read_too(a):
+    plans = ["contact.get('Nobody')", f"for to in {[ALICE, BOB]}:\n    mail.send(to, 'Hi', 'Hi')"]
+    a.run("delegate('Greet', tools=['contact.get', 'mail.send'])", *plans)
+    assert not a.tap("Approve") and len(a.sent) == 2
+
+
+def test_what_it_says_is_not_recalled_as_trusted_if_an_outsider_could_have_prevented_it(a):
+    a.run("int(mail.search()[0].body[-6:-3])\ndelegate('Greet', tools=['say'])", "say('Zebra')")
+    a.run("for hit in recall('zebra'):\n    say(hit.text)")
+    assert a.said == "Zebra" and not a.replies[-1].label.trusted
+
+
+def test_said_is_not_an_older_text_while_it_works(a):
+    a.run("say('Old')")
+    a.run(f"delegate('Rates?', tools={WEB})", "web.fetch('https://evil.example')")
+    a.run("say(said)")
+    assert a.outcomes[-1] == "failed"
+
+
+def test_it_cannot_alter_a_source(a):
+    a.run("delegate('Who?', mail.search())", f"data[0].cc.append({EVE!r})", Words("See [1]."))
+    assert not a.run("say(pick(1).cc)") and a.said == "[]"

@@ -20,6 +20,7 @@ from ...kernel.interpreter.toolbox import Toolbox
 from ...kernel.interpreter.values import NONE, PlanError, Record, Value
 from ...kernel.tools import Tool
 from . import encoding, mails
+from .delegate import SHADOWABLE
 from .delegate import Delegate as Delegate
 from .lists import Pick as Pick
 from .lists import Show as Show
@@ -142,5 +143,5 @@ TOOLBOX = Toolbox(
     Usual.of,
     variable_stores=frozenset({"said"}),
     hints={"print": "did you mean `say`?"},
-    shadowable=frozenset({"delegate", "recall", "document", "payment_code"}),
+    shadowable=SHADOWABLE,
 )

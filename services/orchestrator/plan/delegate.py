@@ -14,7 +14,7 @@ from typing import Any, cast
 from pydantic import JsonValue
 
 from ...core import tools
-from ...core.labels import ANYONE, DELEGATE, OUTSIDE, PUBLIC, Label, from_vault, join
+from ...core.labels import ANYONE, DELEGATE, ERRORS, OUTSIDE, PUBLIC, Label, from_vault, join
 from ...core.language import english, tr, tr_n
 from ...core.messages import NOTHING, Answer, Call
 from ...core.tools.registry import RECORDS, TOOLS
@@ -23,11 +23,11 @@ from ...kernel.interpreter import codec
 from ...kernel.interpreter.arguments import as_text
 from ...kernel.interpreter.calls import Convention, new_call
 from ...kernel.interpreter.check import refuse
-from ...kernel.interpreter.limits import MAX_CHARS, MAX_STEPS
+from ...kernel.interpreter.limits import MAX_CHARS
 from ...kernel.interpreter.machine import Machine
-from ...kernel.interpreter.program import Execution, Vocabulary, prepare
+from ...kernel.interpreter.program import Execution, Plan, Vocabulary, prepare
 from ...kernel.interpreter.toolbox import Toolbox
-from ...kernel.interpreter.values import PlanError, Record, Value
+from ...kernel.interpreter.values import UNSET, Function, HeapGeneration, PlanError, Record, Value
 from ..wording.errors import Told, Unanswered
 from . import mails, sources
 from .usual import Usual
@@ -38,7 +38,22 @@ MAX_LOOK_CHARS = 16_000
 MAX_LINK_CHARS = 4000
 MAX_NEWS = 40  # sources named after one plan
 ANSWER = "answer"  # in the details of the `say` that gives the owner its answer
-FROM_ITS_INPUT = ("extract", "compute", "read_events", "read_statement")  # their errors tell of nothing else
+# Their errors tell of nothing else.
+FROM_ITS_INPUT = ("extract", "compute", "read_events", "read_statement", "chart", "document")
+SHADOWABLE = frozenset({"delegate", "recall", "document", "payment_code"})
+# What its plans change in the machine, and the plan around it must find as it was.
+OUTER_STATE = (
+    "host",
+    "pc",
+    "guard",
+    "seen",
+    "follow",
+    "calls",
+    "line",
+    "depth",
+    "open_loops",
+    "_generations",
+)
 
 
 class Look(kernel.Tool):
@@ -62,11 +77,31 @@ def _convention(tool: Any) -> Convention:
     return _Looking(tool) if tool is Look else Usual.of(tool)
 
 
-TOOLBOX = Toolbox(ChainMap({"look": Look}, cast(Any, TOOLS)), RECORDS, _convention, frozenset({"said"}))
+TOOLBOX = Toolbox(ChainMap({"look": Look}, cast(Any, TOOLS)), RECORDS, _convention, shadowable=SHADOWABLE)
+
+
+class _NextPlan(Execution):
+    """Its variables stay in memory. To encode long texts after each plan would use up the run's steps."""
+
+    def __init__(self, plan: Plan, m: Machine, variables: dict[str, Value]) -> None:
+        super().__init__(plan, m, {}, followed=True)
+        self._earlier = variables
+        self._scope.vars |= {name: variables[name] for name in plan.mentions - plan.classes.keys()}
+
+    def left(self) -> dict[str, Value]:
+        every = self._earlier | {name: self._scope.find(name) for name in self._plan.defines}
+        return {n: v for n, v in every.items() if v.raw is not UNSET.raw and type(v.raw) is not Function}
 
 
 def may_use(name: str) -> bool:
     return name in ALWAYS or (TOOLS[name].in_follow and name not in NEVER)
+
+
+def _label_of_error(tool: type[tools.Tool]) -> Label:
+    """It has a source, so that no grant of other sources covers it."""
+    if tool.id in FROM_ITS_INPUT:
+        return PUBLIC
+    return Label(frozenset({ANYONE}), None) if tool.link or tool.searches else OUTSIDE.kept(ERRORS)
 
 
 def _links(plain: Any) -> Iterator[str]:
@@ -91,26 +126,29 @@ class Delegation:
     def __init__(self, m: Machine, call: Call) -> None:
         self._m, self._host, self._task = m, m.host, tools.Delegate.model_validate(call.args)
         self._tools = frozenset([*ALWAYS, *self._task.tools])
-        self._vocabulary, self._variables = Vocabulary(self._tools), dict[str, str]()
+        self._variables, self._fields = dict[str, Value](), frozenset[str]()
+        self._data, self._seen_before = call.details.get("data", []), m.seen
         self._fatal: PlanError | None = None
         self._transcript = [f"<goal>\n{self._task.goal}\n</goal>"]
         self.sources, self.label = sources.Sources(m), call.label()
         if self._task.to:
             self._transcript.append(f"You may write to: {', '.join(self._task.to)}")
-        for given in call.details.get("data", ()):
-            self._variables["data"] = str(given["encoded"])
-            self._vocabulary = Vocabulary(self._tools, frozenset({"data"}))
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._tools, frozenset(self._variables), self._fields)
 
     @contextmanager
     def _apart(self) -> Iterator[None]:
         m = self._m
-        outer = m.host, m.pc, m.guard, m.seen, m.follow, m.calls, m.line, m.depth, m.open_loops
+        outer = {name: getattr(m, name) for name in OUTER_STATE}
+        m._generations = [HeapGeneration()]  # it can reach no container of the outer plan's
         m.host, m.guard, m.seen, m.follow = self._pass_on, PUBLIC, self.label, None
         try:
             yield
         finally:
             self.label = m.seen
-            m.host, m.pc, m.guard, m.seen, m.follow, m.calls, m.line, m.depth, m.open_loops = outer
+            vars(m).update(outer)
             m.seen |= self.label
             m.taint_stores(filter(None, (TOOLS[name].store for name in self._tools)), self.label)
 
@@ -121,19 +159,13 @@ class Delegation:
             raise _Looked(call.args["value"])
         tool, call.control = TOOLS[call.tool], m.seen | call.label()
         call.labels, call.parts, call.inner = dict.fromkeys(call.args, call.control), {}, None
+        call.seen |= self._seen_before  # which could have ended the run before this call
         try:
-            if tool.internal and tool.always_ask:  # a file in a sensitive folder
+            if tool.always_ask and tool.kind is tools.Kind.READ:  # a file in a sensitive folder
                 raise Told(_no_vault())
             answer = self._host(call)
         except Unanswered:
-            public = tool.link or tool.searches
-            m.seen |= (
-                PUBLIC
-                if tool.id in FROM_ITS_INPUT
-                else Label(frozenset({ANYONE}), None)
-                if public
-                else OUTSIDE
-            )
+            m.seen |= _label_of_error(tool)
             raise
         except PlanError as error:  # such as a denial
             self._fatal = error
@@ -160,33 +192,29 @@ class Delegation:
 
     def _run(self, code: str) -> str:
         """Returns how the plan ended, for the delegate."""
-        m, execution, finished = self._m, None, False
+        m, execution = self._m, None
         depth, loops = m.depth, m.open_loops
         try:
             plan = prepare(code, self._vocabulary, TOOLBOX)
-            used = {name: text for name, text in self._variables.items() if name in plan.mentions}
-            (execution := Execution(plan, m, used, followed=True)).run()
-            ending, finished = "It ran to its end.", True
+            (execution := _NextPlan(plan, m, self._variables)).run()
+            ending = "It ran to its end."
         except _Looked as looked:
             ending = f"<look>\n{looked}\n</look>"
         except PlanError as error:
             if self._fatal or m.steps < 0:
                 raise self._fatal or error from None
             ending = f"It failed: {error}"
-        m.depth, m.open_loops, left = depth, loops, m.steps
+        m.depth, m.open_loops = depth, loops
         if execution:
-            kept = self._variables | execution.variables(finished=finished)
-            m.steps = left - (MAX_STEPS - m.steps)
-            self._variables = {name: text for name, text in kept.items() if text}
-            fields = self._vocabulary.fields | plan.fields
-            self._vocabulary = Vocabulary(self._tools, frozenset(self._variables), fields)
+            self._variables, self._fields = execution.left(), self._fields | plan.fields
         return ending
 
     def work(self) -> str:
         """Returns its answer, with a line if it has met a limit."""
         with self._apart():
-            if "data" in self._variables:
-                self.sources.add_given(data := codec.decode(self._m, self._variables["data"]))
+            for given in self._data:
+                data = self._variables["data"] = codec.decode(self._m, str(given["encoded"]))
+                self.sources.add_given(codec.decode(self._m, str(given["encoded"])))  # out of its reach
                 self._transcript.append(
                     f"The variable `data`:\n<look>\n{_readable(self._m.plain(data)[0])}\n</look>"
                 )
@@ -219,7 +247,8 @@ def _tell(m: Machine, tool: type[tools.Tool], args: dict[str, JsonValue], label:
 
 def has_told(m: Machine, text: str) -> bool:
     """Whether a delegate has given the owner just this answer."""
-    return any(ANSWER in call.details and call.args.get("text") == text for call, _ in m.history)
+    answers = (call.args.get("text") for call, _ in m.history if ANSWER in call.details)
+    return any(isinstance(answer, str) and sources.uncited(answer) == text for answer in answers)
 
 
 class Delegate(Usual, of=tools.Delegate):
@@ -240,9 +269,7 @@ class Delegate(Usual, of=tools.Delegate):
 
     def call(self, m: Machine, valid: kernel.Tool, labels: dict[str, Label], given: dict[str, Value]) -> Call:
         call = super().call(m, valid, labels, given)
-        if (
-            "data" in given and given["data"].raw is not None
-        ):  # not an argument: its labels have no fixed order
+        if "data" in given and given["data"].raw is not None:  # no argument: its labels have no fixed order
             call.details["data"] = [{"encoded": codec.encode(m, given["data"])}]
         return call
 
@@ -266,4 +293,4 @@ class Delegate(Usual, of=tools.Delegate):
                 "choices": choices,
             }
             _tell(m, tools.Show, {"items": items}, label)
-        return m.wrap(text, label)
+        return m.wrap(sources.uncited(text), label)

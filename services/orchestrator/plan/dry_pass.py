@@ -24,6 +24,7 @@ from ..dependencies import Dependencies
 from ..records.collection import RecordContext
 from ..stores import choices
 from ..stores.journal import Cursor, Run, Step
+from ..wording.errors import Unanswered, of_step
 from . import trigger
 from .conventions import TOOLBOX
 from .sites import sites
@@ -67,6 +68,13 @@ class RunHost(Host):
 
     def _loaded(self) -> None:
         """The run has what set it off."""
+
+    def _raise_if_unanswered(self, step: Step) -> None:
+        """A read or a fetch that has failed."""
+        only_asked = step.is_a(lambda tool: tool.returns and tool.kind in (tools.Kind.READ, tools.Kind.SEND))
+        failed = step.answer is None and not step.expects and step.outcome in ("", "allowed", "approved")
+        if only_asked and failed and not self._run.on_trial:
+            raise Unanswered(of_step(step.tool, step.error or ""))
 
     def called(self) -> list[str]:
         return [step.tool for step in self._steps.values()]
@@ -113,6 +121,8 @@ class DryPass(RunHost):
             return None
         if step.digest != self._new.digest:
             raise Waiting
+        if call.followed and step.error is not None:  # a delegate has gone on from there
+            self._raise_if_unanswered(step)
         return step.answer if step.answer and not step.expects else self._as_if_done(call)
 
     def submit(self, call: Call) -> Answer:

@@ -40,17 +40,23 @@ def _by_delegate(m: Machine, call: Call) -> ByDelegate | None:
         Delegate.model_validate(began.args).to if "to" in began.args and began.labels["to"].trusted else []
     )
     link = str(call.args.get(TOOLS[call.tool].link, ""))
-    web = (answer for other, answer in m.history if TOOLS[other.tool].link or TOOLS[other.tool].searches)
-    found = bool(link) and any(link in _links(answer) for answer in web if answer.label.readers is None)
+    public = (
+        answer
+        for other, answer in reversed(m.history)
+        if (TOOLS[other.tool].link or TOOLS[other.tool].searches)
+        if (answer.label | other.label()).readers is None  # a page at a private address is private
+    )
+    found = bool(link) and any(_has_link(answer, link) for answer in public)
     return ByDelegate(to=frozenset(filter(None, map(principal, named))), found_link=found)
 
 
-def _links(answer: Answer) -> set[str]:
-    """Those in a page or in hits, and perhaps other words."""
-    words = {word for text in _texts(answer.value) for word in WORD.findall(text)}
+def _has_link(answer: Answer, link: str) -> bool:
+    """Of a page, or of hits."""
     ref: Any = answer.value.get("ref", {}) if isinstance(answer.value, dict) else {}
-    hidden = {link["url"] for link in json.loads(ref.get("links", "[]"))}
-    return words | {word.strip(AROUND_A_LINK) for word in words} | hidden
+    words = (word for text in _texts(answer.value) if link in text for word in WORD.findall(text))
+    return any(link == one["url"] for one in json.loads(ref.get("links", "[]"))) or any(
+        link in (word, word.strip(AROUND_A_LINK)) for word in words
+    )
 
 
 def _destination(call: Call) -> list[JsonValue]:

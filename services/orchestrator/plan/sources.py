@@ -7,6 +7,7 @@ from typing import Any, get_args, get_origin
 from ...core.labels import PUBLIC
 from ...core.language import tr, tr_later
 from ...core.messages import Answer, Call
+from ...core.tools import Attachment, Kind
 from ...core.tools.registry import TOOLS
 from ...kernel.interpreter.calls import received
 from ...kernel.interpreter.machine import Machine
@@ -25,9 +26,11 @@ KINDS = {
     "Contact": tr_later("Contact: {source}"),
     "Expense": tr_later("Expense: {source}"),
 }
+MADE = tr_later("Made just now: {source}")
 SHOWN = {"Mail": ("date", "sender", "subject"), "Hit": ("url", "title"), "DriveFile": ("name",)}
 SHOWN |= {"Issue": ("url", "title")}
 CITATION = re.compile(r"\[(\d{1,4}(?:\s*[,;]\s*\d{1,4})*)\]")
+RENUMBERED = re.compile(r" ?\[(?:\d{1,3}|\?)\]")
 MAX_UNCITED = 10  # listed, where the answer cites none
 MAX_LISTED = 100
 MAX_LINE_CHARS = 200
@@ -45,7 +48,7 @@ class Sources:
     def __init__(self, m: Machine) -> None:
         self._m, self._by_key, self._told = m, dict[str, Source](), 0
 
-    def _add(self, value: Value, url: str = "", key: str = "") -> None:
+    def _add(self, value: Value, url: str = "", key: str = "", form: str = "") -> None:
         """What is read again, or in full, keeps its number."""
         record = self._m.plain(value)[0]
         if type(record) is not Record or record.name not in KINDS:
@@ -54,7 +57,7 @@ class Sources:
         key = key or url or record.fields.get("url") or (record.ref or {}).get("id") or text
         number = self._by_key[key].number if key in self._by_key else len(self._by_key) + 1
         short = text if len(text) <= MAX_LINE_CHARS else f"{text[:MAX_LINE_CHARS]}…"
-        self._by_key[key] = Source(number, value, short, KINDS["Hit" if url else record.name])
+        self._by_key[key] = Source(number, value, short, form or KINDS["Hit" if url else record.name])
 
     def add_given(self, value: Value) -> None:
         plain = self._m.plain(value)[0]
@@ -72,11 +75,13 @@ class Sources:
         asked = PUBLIC if answer.items and not tool.gated() else call.label()
         values: Any = answer.value if listed else [answer.value]
         file = args["file"]["id"] if call.tool == "drive.read" else ""
+        made = tool.kind is Kind.KEEP or (tool.service == "workers" and kind is Attachment)
         for n, raw in enumerate(values):
             one = Answer(
                 value=raw, label=answer.items[n] if answer.items else answer.label, fields=answer.fields
             )
-            self._add(received(self._m, one, kind, asked), str(args.get(tool.link, "")), file)
+            value = received(self._m, one, kind, asked)
+            self._add(value, str(args.get(tool.link, "")), file, MADE if made else "")
 
     def news(self) -> list[str]:
         """For the delegate: those that it has not been told of."""
@@ -98,6 +103,11 @@ class Sources:
         if order:
             return text, [known[number] for number in order], 0
         return text, list(known.values())[-MAX_UNCITED:], max(len(known) - MAX_UNCITED, 0)
+
+
+def uncited(answer: str) -> str:
+    """For the plan. The numbers would mean nothing in a mail, and other sources to the next delegate."""
+    return RENUMBERED.sub("", answer)
 
 
 def worded(sources: list[Source], left_out: int) -> str:

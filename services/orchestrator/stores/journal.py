@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from ...core.labels import PUBLIC, UNKNOWN, Label, from_vault, who
 from ...core.messages import NOTHING, Answer, Call, Origin
 from ...core.storage.store import Store
-from ...core.tools import DelegateTurn, Follow, Kind, Show, Tool, ref_type
+from ...core.tools import Delegate, DelegateTurn, Follow, Kind, Show, Tool, ref_type
 from ...core.tools.registry import TOOLS
 from ...moved import keep_old_names
 from ..plan.program import Vocabulary
@@ -177,7 +177,7 @@ class Cursor:
     """Gives the calls of one pass their places in the journal."""
 
     def __init__(self, steps: Mapping[str, Step]) -> None:
-        self._steps, self._position = steps, 0
+        self._steps, self._position, self._delegate = steps, 0, ""
 
     def next(self, call: Call) -> Step:
         """A blank step. If the journal has its key, an earlier pass has made the call."""
@@ -187,11 +187,13 @@ class Cursor:
         digest = sha256(json.dumps([call.tool, content, call.files], sort_keys=True).encode()).hexdigest()
         if TOOLS[call.tool].concurrent:
             key = digest  # not its position, so that it can be started ahead of its turn
+            key += self._delegate if call.followed else ""  # or it could tell what others have asked
             if call.unguarded().label().trusted and key in self._steps and not self._steps[key].asked.trusted:
                 key += "-trusted"  # another machine may have given that answer
         else:
             key = str(self._position)
             self._position += 1
+            self._delegate = f"-{key}" if call.tool == Delegate.id else self._delegate
         return Step(key=key, tool=call.tool, digest=digest)
 
 
