@@ -167,6 +167,7 @@ def within(folder, names):
 FLOWS = "flows gate label_joins control_flow picks asking_less standing_rules noninterference"
 PLAN = "machine values loops operators methods functions expressions statements arguments calls codec"
 PLAN += " effects program"
+BOOKS = "accounts booking entries pack questions receipts settling"
 RECORDS = "__init__ collection contacts expenses invoices listings memory reminders todos"
 PARTS = {
     "interpreter": Part(
@@ -183,9 +184,9 @@ PARTS = {
     ),
     "stores": Part(
         f"{within('orchestrator/records', RECORDS)} {within('orchestrator/stores', 'written choices')} "
-        "orchestrator/jobs",
+        f"orchestrator/jobs {within('orchestrator/books', BOOKS)}",
         in_givers,
-        "store_marks store_labels written known undo picks control_flow lending",
+        "store_marks store_labels written known undo picks control_flow lending books bookkeeping",
     ),
     "connectors": Part(
         within("connectors/mail", "provenance headers relays imap client finding/reading finding/searching")

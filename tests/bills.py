@@ -70,3 +70,26 @@ def unpacked(*zips):
     return found, {
         title: [dict(zip(head, row, strict=True)) for row in rows] for title, (head, *rows) in tables.items()
     }
+
+
+def payment(name, amount="", reference=""):
+    party = f"<Nm>{name}</Nm>"
+    return (
+        f'<TxDtls><Amt Ccy="EUR">{amount}</Amt>'
+        f"<Refs><EndToEndId>NOTPROVIDED</EndToEndId></Refs><RltdPties><Dbtr>{party}</Dbtr><Cdtr>{party}</Cdtr>"
+        f"<CdtrAcct><Id><IBAN>{MUELLER}</IBAN></Id></CdtrAcct></RltdPties>"
+        f"<RmtInf><Strd><CdtrRefInf><Ref>{reference}</Ref></CdtrRefInf></Strd></RmtInf></TxDtls>"
+    )
+
+
+def entry(amount, *payments, more=""):
+    return (
+        f'<Ntry><Amt Ccy="EUR">{abs(amount)}</Amt><CdtDbtInd>{"DBIT" if amount < 0 else "CRDT"}</CdtDbtInd>'
+        f"<BookgDt><Dt>2026-03-14</Dt></BookgDt>{more}<NtryDtls>{''.join(payments)}</NtryDtls></Ntry>"
+    )
+
+
+def camt(*entries, notice=False, account=OTHER):
+    message = "BkToCstmrDbtCdtNtfctn" if notice else "BkToCstmrStmt"
+    body = f"<Acct><Id><IBAN>{account}</IBAN></Id></Acct>{''.join(entries)}"
+    return f"<Document><{message}><Stmt>{body}</Stmt></{message}></Document>"

@@ -10,7 +10,7 @@ from telegram.constants import MessageAttachmentType
 
 from ..core.bots import QUOTES, Media, download, is_own, rich_content
 from ..core.errors import Refusal
-from ..core.labels import PUBLIC, Label
+from ..core.labels import PUBLIC, UPLOADED, Label
 from ..core.language import tr
 from ..core.messages import Attached, File, Origin, Request
 from . import rich
@@ -25,8 +25,8 @@ def topic(message: Message) -> int | None:
     return message.message_thread_id if message.is_topic_message else None
 
 
-def _foreign() -> Label:
-    principal = frozenset({f"attachment:{uuid4().hex}"})
+def _foreign(*, uploaded: bool = False) -> Label:
+    principal = frozenset({(UPLOADED if uploaded else "attachment:") + uuid4().hex})
     return Label(principal, principal, frozenset({"an attachment"}))
 
 
@@ -85,7 +85,8 @@ async def _enclosed(content: Content, *, own: bool = False, label: Label | None 
         file = File(name=name, content_type=content_type, content=await download(media))
         if own and (content.voice or content.video_note):
             return [Attached(origin="voice note", file=file, label=PUBLIC)]
-        return [Attached(origin="photo" if content.photo else "file", file=file, label=label or _foreign())]
+        label = label or _foreign(uploaded=own)
+        return [Attached(origin="photo" if content.photo else "file", file=file, label=label)]
     kind, text = _kind(content), _described(content)
     if kind and own and not text:
         raise Refusal(
@@ -163,7 +164,9 @@ async def _replied_to(message: Message, label_of: LabelOf) -> AsyncIterator[Atta
     elif earlier and not text and (earlier.forum_topic_created or earlier.id == topic(message)):
         return  # every message in a topic replies to the first
     label, content = label_of(earlier) if earlier else None, earlier or message.external_reply
-    for attached in await _enclosed(content, label=label) if content else []:
+    mine = earlier and is_own(earlier) and earlier.from_user == message.from_user
+    its = label or (_foreign(uploaded=True) if mine else None)
+    for attached in await _enclosed(content, label=its) if content else []:
         yield attached
     if earlier:
         reading = _reading(earlier, own=False)

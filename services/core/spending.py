@@ -3,12 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from hashlib import sha256
 
 from .tools import Expense, ExpenseList, Total
 
 ALL = "all"  # the category of a budget for everything
 
 Budgets = Mapping[tuple[str, str], Decimal]  # a month's, by category and currency
+IDENTITY = ("amount", "date", "currency", "payee", "note")  # of an outside row. Stored digests depend on it
+
+
+def digest(row: Mapping[str, str]) -> str:
+    """What a row is known by once it is booked. Money out is positive."""
+    facts = [Decimal(row["amount"]).normalize(), *(row[name] for name in IDENTITY[1:])]
+    return sha256(repr(facts).encode()).hexdigest()
 
 
 def matches(expense: Expense, query: ExpenseList) -> bool:

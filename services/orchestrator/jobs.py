@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from ..core import tools
+from ..core import spending, tools
 from ..core.errors import Refusal
 from ..core.labels import PUBLIC, Label, join
 from ..core.language import tr
@@ -164,8 +164,9 @@ def _rows(rows: Any) -> JsonValue:
     for row in rows:
         row = {"reference": "", "iban": ""} | row
         note = row.pop("booked_note", row["note"])  # without a reference that only stands in for one
-        booked = row | {"note": note}
-        seen[like := tuple(booked[name] for name in entries.IDENTITY)] += 1
+        batch = {name: row.pop(name) for name in ("batch", "batch_amount") if name in row}
+        booked = row | {"note": note} | batch
+        seen[like := tuple(booked[name] for name in spending.IDENTITY)] += 1
         made.append(row | {"ref": booked | {"nth": str(seen[like])}})
     return made
 

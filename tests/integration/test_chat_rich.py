@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 from chats import EVE, OWNER, attached, running, specification
 from pratique.chat import intake, rich
+from pratique.core.labels import UPLOADED
 from pratique.launcher.demo.stage import until
 from pratique.launcher.demo.telegram import FORWARDED
 from world import needs_shared
@@ -148,6 +149,19 @@ def test_a_rich_message_that_is_forwarded_or_replied_to_is_one_attachment_beside
         "True?",
         [("photo", "theirs"), ("message replied to", text)],
     )
+
+
+def test_only_a_file_that_the_owner_sent_themselves_is_uploaded(chat):
+    def uploaded(sent):
+        return chat.ask(sent).attachments[0].label.sole_writer.startswith(UPLOADED)
+
+    def reply_to(sent):
+        return {"text": "Pay it.", "reply_to_message": chat.telegram.message(OWNER, **sent)}
+
+    photo = chat.telegram.photo(b"An invoice")
+    assert uploaded(photo) and uploaded(reply_to(photo))
+    assert not uploaded(photo | FORWARDED) and not uploaded(reply_to(photo | FORWARDED))
+    assert not uploaded({"text": "An invoice"} | FORWARDED)
 
 
 def test_a_rich_reply_to_the_bot_brings_that_messages_label(chat):

@@ -1,20 +1,16 @@
 """The books, from a file to the accountant's mail. The parsers are real, and plans are model-written."""
 
 import io
-import json
 import time
 import zipfile
 from hashlib import sha256
 
 import pytest
-import zxingcpp
-from assistant import ALICE, BOB, EVE, Assistant, rules
-from bills import ACCOUNTANT, BOOK, MUELLER, OTHER, invoice, parsed, statement, unpacked
-from documents import SETTINGS, Reader, carry_out, file
-from PIL import Image
-from pratique.backchannel.preview import layout
+from assistant import BOB, EVE, rules
+from bills import ACCOUNTANT, MUELLER, OTHER, invoice, parsed, unpacked
+from bookkeeper import ALICES, CODE, EVES, FORGED, OWN, PACK, PAYS, VAULT, by, decoded, opened
+from documents import carry_out, file
 from pratique.connectors.mail import smtp
-from pratique.core import messages as m
 from pratique.core import tools
 from pratique.core.errors import Refusal
 from pratique.core.labels import Label
@@ -27,71 +23,10 @@ from world import ROOT
 
 pytestmark = pytest.mark.slow
 
-IMPORT = "new = expense.add_rows(read_statement(attachments[0]))"
-PAYS = ("2026-03-10", "MUELLER", MUELLER, "Rechnung RE 107", "-119.00")
-PACK = "expense.pack(date(2026, 3, 1), date(2026, 4, 1))"
-CODE = "say('Here.', payment_code(read_invoice(attachments[0])))"
-
-
-def by(writer, source="an attachment"):
-    return Label(frozenset({writer}), frozenset({writer}), frozenset({source}))
-
-
-OWN = by("attachment:1")
-ALICES, EVES = (by(f"mail:{who}", f"mail from {who}") for who in (ALICE, EVE))
-FORGED = by(f"unverified:{ALICE}:1", f"mail from {ALICE}")
-VAULT = Label(frozenset({"vault"}), frozenset(), frozenset({"the vault file a.xml"}))
-
-
-class Books(Assistant):
-    readings = ()
-
-    def work(self, job):
-        if isinstance(job, m.Parse):
-            return m.Output(**self._step(job), value=[{"name": f.name, "text": ""} for f in job.files])
-        try:
-            value, made = carry_out(job.tool, *job.files, reader=Reader(*self.readings), **job.args)
-        except Refusal as refusal:
-            return m.Output(**self._step(job), error=str(refusal))
-        return m.Output(**self._step(job), value=value, file=made)
-
-    def give(self, plan, *contents, label=OWN, name="a.xml"):
-        """Gives all that the owner is told."""
-        self.replies.clear()
-        attached = [m.Attached(origin="file", file=file(name, one), label=label) for one in contents]
-        self.run(plan, attachments=attached)
-        return "\n".join(reply.text for reply in self.replies)
-
-    def book(self, *contents, **more):
-        return self.give(BOOK, *contents, **more)
-
-    def bank(self, *rows, **more):
-        return self.give(IMPORT, statement(*rows), name="a.csv", **more)
-
-    def value(self, expression):
-        self.give(f"say([{expression}])")
-        return json.loads(self.said)[0]
-
-    def amounts(self, arguments=""):
-        return self.value(f"[e.amount for e in expense.list({arguments})]")
-
-    @property
-    def card(self):
-        [card] = self.cards.pending("true")
-        judged = [(act, self.cards.standing.judge(act)) for act in card.acts]
-        return layout.card(judged, self.deps.journal.run(card.act.run).now).text
-
 
 @pytest.fixture
 def a(tmp_path, monkeypatch):
-    async def here(job, *args):
-        return job(*args)
-
-    monkeypatch.setattr(jobs, "isolated", here)  # the whole system's test has the confined children
-    monkeypatch.setattr(jobs, "isolated_bytes", here)
-    assistant = Books(tmp_path, monkeypatch, currency=SETTINGS.currency)
-    yield assistant
-    assistant.close()
+    yield from opened(tmp_path, monkeypatch)
 
 
 def test_the_natural_plan_gets_rates_currency_and_a_credit_notes_sign_right(a):
@@ -342,12 +277,6 @@ def test_a_large_pack_goes_in_several_mails_on_one_card(a, monkeypatch):
     assert "Choose a shorter period" in a.give(PACK)
 
 
-def decoded(a):
-    [code] = zxingcpp.read_barcodes(Image.open(io.BytesIO(a.replies[-1].files[0].content)))
-    assert code.ec_level == "M"
-    return code.bytes.decode().split("\n")
-
-
 def test_a_payment_code_asks_once_for_a_new_account_and_is_read_by_a_decoder(a):
     a.book(invoice("RE-1"), label=ALICES)  # an earlier invoice proves nothing
     a.give(CODE, invoice(), label=ALICES)
@@ -373,6 +302,11 @@ WEB = Label(frozenset({"anyone"}), None, frozenset({"the web"}))
 CONTACT = f"contact.save('Müller', iban={MUELLER!r}"
 
 
+def approve(a):
+    a.give(CODE, invoice("RE-1"))
+    a.tap("Approve")
+
+
 @pytest.mark.parametrize(
     ("before", "bill", "label", "why"),
     [
@@ -383,16 +317,11 @@ CONTACT = f"contact.save('Müller', iban={MUELLER!r}"
         (lambda a: a.give(f"{CONTACT})"), invoice(iban=OTHER), ALICES, "by another IBAN"),
         (lambda a: a.give(f"{CONTACT})"), invoice(seller="Stadtwerke"), EVES, "do not know this IBAN"),
         (lambda a: a.give(f"{CONTACT}, note=attachments[0].name)", b"x"), invoice(), ALICES, "do not know"),
-        (lambda a: a.bank(PAYS), invoice("RE-2", day="2026-04-01"), ALICES, ""),
-        (lambda a: a.bank(PAYS, label=EVES), invoice(), ALICES, "do not know"),
+        (lambda a: a.give(f"{CONTACT})"), invoice(), by("attachment:forwarded"), "cannot prove who sent"),
+        (lambda a: a.bank(PAYS), invoice("RE-2", day="2026-04-01"), ALICES, "do not know"),
+        (approve, invoice(), ALICES, ""),
         (
-            lambda a: a.bank((*PAYS[:4], "0.01"), ("2026-03-01", "A", "", "", "-1.00")),
-            invoice(),
-            ALICES,
-            "do not know",
-        ),
-        (
-            lambda a: (a.bank(PAYS), a.give(f"contact.save('Müller', iban={OTHER!r})")),
+            lambda a: (approve(a), a.give(f"contact.save('Müller', iban={OTHER!r})")),
             invoice(),
             OWN,
             "another",
@@ -407,6 +336,7 @@ def test_what_makes_an_account_known(a, before, bill, label, why):
 
 
 def test_a_plan_cannot_forge_or_alter_an_invoice_and_a_paid_one_warns(a):
+    approve(a)
     a.bank(PAYS)
     assert "seems to be paid already" in a.give(f"inv = read_invoice(attachments[0])\n{CODE}", invoice())
     fake = "class Invoice(BaseModel):\n    iban: str\nsay('Here.', payment_code(Invoice(iban='x')))"

@@ -4,6 +4,7 @@ import io
 import zipfile
 
 import pytest
+from bills import camt, entry, payment
 from documents import file, saved
 from openpyxl import Workbook
 from pratique.core.errors import Refusal
@@ -37,29 +38,6 @@ def mt940(*lines, closing="C260314EUR87,50"):
     return "\r\n".join(
         [":20:A", ":25:1/2", ":28C:1", ":60F:C260313EUR100,", *lines, f":62F:{closing}", "-\r\n"]
     )
-
-
-def payment(name, amount="", reference=""):
-    party = f"<Nm>{name}</Nm>"
-    return (
-        f'<TxDtls><Amt Ccy="EUR">{amount}</Amt>'
-        f"<Refs><EndToEndId>NOTPROVIDED</EndToEndId></Refs><RltdPties><Dbtr>{party}</Dbtr><Cdtr>{party}</Cdtr>"
-        f"<CdtrAcct><Id><IBAN>{IBAN}</IBAN></Id></CdtrAcct></RltdPties>"
-        f"<RmtInf><Strd><CdtrRefInf><Ref>{reference}</Ref></CdtrRefInf></Strd></RmtInf></TxDtls>"
-    )
-
-
-def entry(amount, *payments, more=""):
-    return (
-        f'<Ntry><Amt Ccy="EUR">{abs(amount)}</Amt><CdtDbtInd>{"DBIT" if amount < 0 else "CRDT"}</CdtDbtInd>'
-        f"<BookgDt><Dt>2026-03-14</Dt></BookgDt>{more}<NtryDtls>{''.join(payments)}</NtryDtls></Ntry>"
-    )
-
-
-def camt(*entries, notice=False, account=OWN):
-    message = "BkToCstmrDbtCdtNtfctn" if notice else "BkToCstmrStmt"
-    body = f"<Acct><Id><IBAN>{account}</IBAN></Id></Acct>{''.join(entries)}"
-    return f"<Document><{message}><Stmt>{body}</Stmt></{message}></Document>"
 
 
 def zipped(*contents, **named):
@@ -157,7 +135,7 @@ def test_a_batch_is_split_if_its_payments_add_up():
     assert brief(camt(entry(12, *both))) == ["5.00 Ann", "7.00 Bob"]
     assert brief(camt(entry(13, *both))) == ["13.00 Ann, Bob"]
     assert brief(camt(entry(11, *both, more="<Chrgs><Amt>1</Amt></Chrgs>")))[2:] == ["-1.00 Fee"]
-    assert brief(camt(entry(-12, *both))) == ["-12.00 Ann, Bob"]  # as it has always been booked
+    assert brief(camt(entry(-12, *both))) == ["-5.00 Ann", "-7.00 Bob"]
 
 
 def test_an_entry_in_several_files_counts_once():

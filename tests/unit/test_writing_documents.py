@@ -6,6 +6,7 @@ import subprocess
 import sys
 import unicodedata
 import zipfile
+from importlib.metadata import distribution
 
 import pypdfium2
 import pytest
@@ -240,14 +241,26 @@ def test_a_document_has_its_inputs_label(assistant, call, label):
         ("Pay at evil&#46;**c**om", OUTSIDER, ["Bait"]),
         ("[Our terms](https://evil&#46;example)", OUTSIDER, ["Bait"]),
         ("DE89|3704|0044|0532|0130|00\n-|-|-|-|-|-", OUTSIDER, ["Bait"]),
+        ("n|price|sum\n-|-|-\n10|120.00|1200.00\n250|9,50|2.375,00", OUTSIDER, []),
+        ("0171|234|5678\n-|-|-", OUTSIDER, ["Bait"]),
         ("word " * 15_000 + "evil&period;com", OUTSIDER, ["Bait"]),
         ("Hello", OUTSIDER | PRIVATE.kept("a secret"), ["Secrecy"]),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_the_gate_reads_a_document_as_it_is_shown(assistant, text, label, asks):
     cards = run(assistant, SEND, text, label)
     assert (rules(cards) if cards else [], len(assistant.sent)) == (asks, 0 if asks else 1)
+
+
+@pytest.mark.slow
+def test_nothing_of_the_font_packages_is_run():
+    pdf("Hello 报价")
+    for name in pdf_document.FONT_PACKAGES:
+        package = distribution(name)
+        assert name not in sys.modules and not package.entry_points and not package.requires
+        # A .pth file or a module elsewhere could run with no import of ours.
+        assert all(path.parts[0] in (name, f"{name}-{package.version}.dist-info") for path in package.files)
 
 
 @pytest.mark.slow

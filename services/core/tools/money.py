@@ -83,6 +83,8 @@ class RowRef(Ref):
     reference: Line = ""
     iban: Line = ""
     nth: int  # of the rows in its file that are just like it
+    batch: str = ""  # if it is part of a batch of money out: the digest of that as one row
+    batch_amount: Amount | None = None
 
 
 class Expense(Record):

@@ -1,6 +1,7 @@
 """Which IBAN is known to be a seller's, and what a payment code may say.
 
-An invoice never makes one known. Only a dictated contact, the owner's tap or their own statement does.
+Only a dictated contact or the owner's tap makes one known. An invoice does not, and nor does a statement:
+whoever draws a direct debit chooses the name beside their IBAN.
 """
 
 import re
@@ -10,14 +11,13 @@ from typing import Any
 
 from ...core import tools
 from ...core.errors import Refusal
-from ...core.labels import ANYONE, MAIL_SEARCH, VAULT, Label, SourceKind, from_vault, mailbox
+from ...core.labels import ANYONE, MAIL_SEARCH, UPLOADED, VAULT, Label, SourceKind, from_vault, mailbox
 from ...core.language import tr
 from ...core.messages import NOTHING, Answer, Call
 from ..records.collection import RecordContext, StoredRecord
 from . import entries, matching, settling
 
 ACCOUNTS = "seller's account"  # a collection, by the seller's name
-ATTACHED = "attachment:"  # how the writer begins of what the owner sent in the chat
 # EPC069-12's limits. Its 331 bytes leave this many for the name and the text together.
 MAX_NAME_CHARS, MAX_TEXT_CHARS, MAX_FREE_BYTES = 70, 140, 255
 MAX_AMOUNT = Decimal("999999999.99")
@@ -36,23 +36,6 @@ def _ibans(contacts: Iterable[StoredRecord]) -> list[str]:
     return sorted(matching.compact(contact.data["iban"]) for contact in contacts)
 
 
-def _remember(context: RecordContext, seller: str, iban: str, beside: list[str]) -> None:
-    """It counts while the seller's contacts have the IBANs `beside`. So saving one there revokes the rest."""
-    collection, data = context.collection(ACCOUNTS), {"iban": iban, "beside": beside}
-    key = _key(seller)
-    if key and not from_vault(context.label) and data not in (entry.data for entry in collection.under(key)):
-        collection.add(key, data, context.collection("expense").kept(entries.kept(context.label)))
-
-
-def note_payments(context: RecordContext, rows: list[tools.RowRef]) -> None:
-    """Only from a statement that the owner sent in the chat: anyone can mail one."""
-    if all(writer.startswith(ATTACHED) for writer in context.label.writers):
-        for payee, iban in dict.fromkeys(
-            (row.payee, row.iban) for row in rows if row.amount < 0 and row.iban
-        ):
-            _remember(context, payee, matching.compact(iban), [])
-
-
 def _unproven(label: Label) -> bool:
     """A search makes anyone a writer of its hits, but a stranger's hit names its sender too."""
     named = label.writers - {ANYONE}
@@ -60,7 +43,7 @@ def _unproven(label: Label) -> bool:
     elsewhere = [s for s in label.sources - {MAIL_SEARCH, "an attachment"} if SourceKind.of(s) not in ours]
     if ANYONE in label.writers and (elsewhere or not named):
         return True
-    return not all(writer.startswith((mailbox(""), ATTACHED, VAULT)) for writer in named)
+    return not all(writer.startswith((mailbox(""), UPLOADED, VAULT)) for writer in named)
 
 
 def _one_line(text: str) -> str:
@@ -142,6 +125,10 @@ def check(context: RecordContext, call: Call) -> Answer:
 
 
 def approved(context: RecordContext, tool: tools.Tool) -> Answer:
+    """It counts while the seller's contacts have the IBANs `beside`. So saving one there revokes the rest."""
     assert isinstance(tool, tools.PaymentApprove)
-    _remember(context, tool.payee, matching.compact(tool.iban), _ibans(_contacts(context, tool.payee)))
+    collection, key = context.collection(ACCOUNTS), _key(tool.payee)
+    data = {"iban": matching.compact(tool.iban), "beside": _ibans(_contacts(context, tool.payee))}
+    if key and not from_vault(context.label) and data not in (entry.data for entry in collection.under(key)):
+        collection.add(key, data, context.collection("expense").kept(entries.kept(context.label)))
     return NOTHING

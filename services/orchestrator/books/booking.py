@@ -1,14 +1,15 @@
 """Adds expenses and statements' rows to the books, each once, and changes them."""
 
+from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
-from hashlib import sha256
 from typing import Any
 
-from ...core import tools
+from ...core import spending, tools
+from ...core.labels import from_vault
 from ...core.language import tr, tr_later
 from ..records.collection import RecordContext, StoredRecord
-from . import accounts, entries, matching, receipts, settling
+from . import entries, matching, receipts, settling
 from .matching import Fit
 from .settling import OTHER, named
 
@@ -19,8 +20,7 @@ REPEATED = tr_later("I did not add what was already booked with the same day, am
 def _origin(context: RecordContext, data: dict[str, Any]) -> str:
     """What the owner dictates has none, and is always new."""
     amount = Decimal(data["amount"]) * (-1 if data.get("income") else 1)
-    facts = [amount.normalize(), *(data[name] for name in entries.IDENTITY[1:])]
-    return "" if context.label.trusted else sha256(repr(facts).encode()).hexdigest()
+    return "" if context.label.trusted else spending.digest(data | {"amount": str(amount)})
 
 
 def _mark(context: RecordContext) -> None:
@@ -63,11 +63,21 @@ def _copy_of(context: RecordContext, data: dict[str, Any]) -> StoredRecord | Non
 
 
 def _complete(context: RecordContext, old: StoredRecord, data: dict[str, Any]) -> StoredRecord:
-    """Gives it the receipt that it lacks. But no outsider's invoice changes what the owner dictated."""
+    """Gives it the receipt that it lacks. But no outsider's invoice changes what the owner dictated, or
+    replaces a receipt."""
     collection = context.collection("expense")
-    if "receipt" not in data or "receipt" in old.data:
+    if "receipt" not in data:
         return old
-    if old.data["origin"]:
+    if "receipt" in old.data:
+        facts = (entries.tax, entries.asks_for_payment, lambda its: entries.item(its).ibans)
+        if not any(fact(data) and not fact(old.data) for fact in facts):
+            return old
+        text = tr(
+            "⚠ The receipt of {expense} lacks the VAT, IBAN or amount due that this one has. "
+            "Tell me if I should keep this one instead.",
+            expense=named(old),
+        )
+    elif old.data["origin"]:
         more = {name: data[name] for name in ("receipt", "taxes", "invoice") if data.get(name)}
         collection.save(
             old := replace(old, data=old.data | more, label=old.label | entries.kept(context.label))
@@ -77,6 +87,27 @@ def _complete(context: RecordContext, old: StoredRecord, data: dict[str, Any]) -
         text = tr("{expense} has no receipt. Tell me if I should add this one.", expense=named(old))
     context.notify(text, context.label | collection.label([old]))
     return old
+
+
+def _warn_of_earlier(context: RecordContext, entry: StoredRecord) -> None:
+    """Of an invoice whose total includes something that may be booked too."""
+    read, amount = entry.data.get("invoice"), Decimal(entry.data["amount"])
+    if not read or amount <= 0:
+        return
+    if read["kind"] == "correction":
+        text = tr(
+            "⚠ {bill} corrects an earlier invoice. If that is booked too, both count.", bill=named(entry)
+        )
+    elif (due := Decimal(read["due"])) > 0 and amount - due >= 1:  # less is rounding
+        text = tr(
+            "⚠ Of {bill}, {amount} {currency} was paid before. If that is booked too, it counts twice.",
+            bill=named(entry),
+            amount=amount - due,
+            currency=entry.data["currency"],
+        )
+    else:
+        return
+    context.notify(text, context.label | entry.label)
 
 
 def add(context: RecordContext, tool: tools.ExpenseAdd) -> tuple[StoredRecord, bool]:
@@ -98,27 +129,62 @@ def add(context: RecordContext, tool: tools.ExpenseAdd) -> tuple[StoredRecord, b
     if old := _booked_before(context, data) or _copy_of(context, data):
         return _complete(context, old, data), False
     entry = collection.add(data["date"], data, entries.kept(context.label))
+    if from_vault(context.label):  # so `read_invoice` has kept nothing of it
+        text = tr(
+            "⚠ I booked {bill} from a confidential file. Check its sign and currency.", bill=named(entry)
+        )
+        context.notify(text, context.label | entry.label)
+    _warn_of_earlier(context, entry)
     settling.match(context, [entry])
     return collection.get(entry.id) or entry, True
 
 
+def _warn_of_twins(
+    context: RecordContext, new: list[tuple[StoredRecord, tools.RowRef]], seen: set[str]
+) -> None:
+    """Formats word a payment differently. `seen` has the origins of all of this statement's rows."""
+    collection, others = context.collection("expense"), defaultdict(list)
+    for day in {entry.key for entry, _ in new}:
+        for old in collection.under(day):
+            if old.data["from_bank"] and old.data["origin"] not in seen:
+                others[day, old.data["currency"], -entries.item(old.data).amount].append(old)
+    lines, compared = [], []
+    for entry, row in new:
+        key = entry.key, row.currency
+        if twins := others.get((*key, row.amount)) or others.get((*key, row.batch_amount)):
+            lines.append(named(entry))
+            compared.append(twins[0])
+    if lines:
+        heading = tr(
+            "⚠ An earlier statement had rows with the day and amount of these. "
+            "If it was this one in another format, they count twice. I can delete them:"
+        )
+        context.notify("\n• ".join([heading, *lines]), context.label | collection.label(compared))
+
+
 def add_rows(context: RecordContext, tool: tools.ExpenseImport) -> list[StoredRecord]:
     """Gives the new expenses: not money in, and no row that settles a bill. A row is not new if it was
-    booked `nth` times before."""
-    collection, added, repeated = context.collection("expense"), [], False
+    booked `nth` times before, or as part of its whole batch."""
+    collection, new, seen, repeated = context.collection("expense"), [], set(), False
     categories = {payee.casefold(): category for payee, category in tool.categories.items()}
     _mark(context)
     for row in (row for row in tool.rows if row.amount):
-        data = row.model_dump(mode="json", exclude={"nth"}) | {"amount": str(abs(row.amount))}
+        data = row.model_dump(mode="json", exclude={"nth", "batch", "batch_amount"})
+        data |= {"amount": str(abs(row.amount))}
         data |= {"category": INCOME, "income": True} if row.amount > 0 else {}
         data.setdefault("category", categories.get(row.payee.casefold()) or OTHER)
         data |= {"origin": _origin(context, data), "run": context.run.id, "from_bank": True}
-        twins = collection.from_origin(data["origin"]) if data["origin"] else []
-        if sum(twin.data["from_bank"] for twin in twins) >= row.nth:
+        seen.add(data["origin"])
+        times, whole = (
+            sum(twin.data["from_bank"] for twin in collection.from_origin(origin)) if origin else 0
+            for origin in (data["origin"], row.batch)
+        )
+        if times >= row.nth or whole:
             repeated = True
         else:
-            added.append(collection.add(data["date"], data, entries.kept(context.label)))
-    accounts.note_payments(context, tool.rows)
+            new.append((collection.add(data["date"], data, entries.kept(context.label)), row))
+    _warn_of_twins(context, new, seen)
+    added = [entry for entry, _ in new]
     if repeated:
         context.notify(tr(REPEATED), context.label)
     settling.match(context, added)
@@ -138,8 +204,17 @@ def change(context: RecordContext, tool: tools.ExpenseChange) -> None:
         if tool.receipt:
             read, its = receipts.reading(context, tool.receipt, data)
             data, label = data | ({"invoice": read} if read else {}), label | entries.kept(its)
+            data |= {"taxes": {}} if read.get("tax") else {}  # so that this invoice's are taken
         if tool.receipt or tool.tax is not None or tool.amount is not None:
             data |= receipts.taxes(replace(context, label=context.label | label), tool.tax, data)
+            if (
+                (tax := entries.tax(data))
+                and tool.amount is not None
+                and tool.tax is None
+                and not tool.receipt
+            ):
+                text = tr("⚠ For {payee}, the VAT is still {tax}.", payee=data["payee"], tax=tax)
+                context.notify(text, context.label | collection.label([entry]))
         collection.save(entry := replace(entry, key=data["date"], data=data, label=label))
         if entry.data["from_bank"]:
             continue

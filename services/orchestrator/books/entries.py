@@ -26,7 +26,6 @@ from ..records.collection import LAST_KEY, Collection, StoredRecord
 from .matching import Item, compact
 
 COLUMNS = ("date", "amount", "currency", "payee", "category", "note")
-IDENTITY = ("amount", "date", "currency", "payee", "note")  # of an outside row. Stored digests depend on it
 
 
 def line(entry: StoredRecord) -> str:
@@ -93,6 +92,21 @@ def paid_on(entry: StoredRecord, payments: dict[str, list[StoredRecord]]) -> str
     if entry.data["from_bank"]:
         return entry.key
     return max((payment.key for payment in payments.get(entry.id, ())), default=entry.data.get("paid", ""))
+
+
+def sums(payments: Iterable[StoredRecord]) -> dict[str, Decimal]:
+    """By currency. Money in is negative."""
+    found = defaultdict[str, Decimal](Decimal)
+    for payment in payments:
+        found[payment.data["currency"]] += item(payment.data).amount
+    return found
+
+
+def asks_for_payment(data: dict[str, Any]) -> bool:
+    """A till's receipt has neither an account nor a due date."""
+    invoice = data.get("invoice")
+    owed = invoice and Decimal(data["amount"]) > 0 and Decimal(invoice["due"]) > 0
+    return bool(owed and invoice and (invoice["ibans"] or invoice["due_date"]))
 
 
 def label_with_payments(

@@ -15,6 +15,7 @@ LEGAL_FORMS |= {"llc", "llp", "plc", "corp", "sa", "sas", "sarl", "srl", "spa", 
 QUOTING_DAYS = range(-31, 367)  # if the payment quotes it
 TRANSFER_DAYS = range(-1, 61)
 CARD_DAYS = range(-1, 8)
+DOUBT_DAYS = range(-14, 61)
 MIN_WORD_CHARS = 3
 MAX_QUOTED_WORDS = 9  # a creditor reference is printed in groups of four
 
@@ -83,55 +84,59 @@ def other_account(one: Item, other: Item) -> bool:
 
 
 def quoted(bill: Item, payment: Item) -> bool:
-    return bool(bill.quotable) and not bill.quotable.isdisjoint(payment.quotes)
+    """A reference may be a contract's. So an earlier payment with only that may be for another bill."""
+    early = payment.day - bill.day < TRANSFER_DAYS.start
+    texts = bill.quotable & {compact(bill.number)} if early else bill.quotable
+    return bool(texts) and not texts.isdisjoint(payment.quotes)
 
 
 def fit(bill: Item, payment: Item) -> Fit:
     """Anyone can put a number and an amount on an invoice, so those two are never enough."""
     days = payment.day - bill.day
-    if (
-        abs(days) >= QUOTING_DAYS.stop
-        or bill.currency != payment.currency
-        or bill.amount * payment.amount <= 0
-    ):
+    if abs(days) >= QUOTING_DAYS.stop or bill.amount * payment.amount <= 0:
         return Fit.NO
     same_account = bool(bill.ibans & payment.ibans)
     same_party = same_account or _alike(bill, payment)
-    if payment.amount not in (bill.amount, bill.due):
+    converted = bill.currency != payment.currency
+    if converted or payment.amount not in (bill.amount, bill.due):
         telling = any(len(text) >= MIN_WORD_CHARS for text in bill.quotable)
-        return (
-            Fit.MAYBE if same_party and telling and days in QUOTING_DAYS and quoted(bill, payment) else Fit.NO
-        )
+        named = same_party and telling and days in QUOTING_DAYS and quoted(bill, payment)
+        return Fit.MAYBE if named or (converted and same_party and days in DOUBT_DAYS) else Fit.NO
     if quoted(bill, payment) or (bill.origin and bill.origin == payment.origin):
         sure = same_party and days in QUOTING_DAYS and not other_account(bill, payment)
         return Fit.SURE if sure else Fit.MAYBE
-    if not same_party or days not in TRANSFER_DAYS:
+    if not (same_party and days in DOUBT_DAYS) and not (same_account and days > 0):
         return Fit.NO
     if bill.ibans and (re.search(r"\d", payment.text) or other_account(bill, payment)):
         return Fit.MAYBE  # it may be for another of that seller's invoices
-    return Fit.SURE if same_account or (bill.has_receipt and days in CARD_DAYS) else Fit.MAYBE
+    sure = (same_account and days in TRANSFER_DAYS) or (bill.has_receipt and days in CARD_DAYS)
+    return Fit.SURE if sure else Fit.MAYBE
 
 
 def pairs(bills: Iterable[Item], payments: Iterable[Item]) -> Iterator[tuple[Item, Item, Fit]]:
     """Those that fit at all. It compares only those that share an amount, an account or a word."""
-    index = defaultdict[object, list[Item]](list)
+    index, currencies = defaultdict[object, list[Item]](list), set[str]()
     for payment in payments:
+        currencies.add(payment.currency)
         for key in {payment.amount, *payment.ibans, *payment.name}:
             index[key].append(payment)
     for bill in bills:
-        keys = [bill.amount, bill.due, *([*sorted(bill.ibans), *bill.name[:1]] if bill.quotable else [])]
+        any_amount = bill.quotable or currencies - {bill.currency}
+        keys = [bill.amount, bill.due, *([*sorted(bill.ibans), *bill.name[:1]] if any_amount else [])]
         for payment in dict.fromkeys(payment for key in keys for payment in index.get(key, ())):
             if (how := fit(bill, payment)) is not Fit.NO:
                 yield bill, payment, how
 
 
-def at_odds(one: Item, other: Item) -> bool:
-    """Then one may be forged or misread, and must not stand in for the other."""
-    taxes = {one.tax, other.tax} - {None}
-    return one.amount != other.amount or len(taxes) > 1 or other_account(one, other)
+def at_odds(new: Item, old: Item) -> bool:
+    """Then one may be forged or misread, and `old` must not stand in for `new`. A forger may list the true
+    IBAN after their own."""
+    taxes = {new.tax, old.tax} - {None}
+    return new.amount != old.amount or len(taxes) > 1 or bool(new.ibans and old.ibans - new.ibans)
 
 
 def same_bill(one: Item, other: Item) -> Fit:
+    """`other` is the one that is booked."""
     if one.currency != other.currency or one.amount * other.amount <= 0 or not _alike(one, other):
         return Fit.NO
     if one.quotable and compact(one.number) == compact(other.number) != "":

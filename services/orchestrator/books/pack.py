@@ -54,14 +54,21 @@ def plan(context: RecordContext, tool: tools.ExpensePack) -> tuple[dict[str, Any
     """The spreadsheet's rows for a worker, what `parts` needs, and the label of both."""
     collection, payments = (it := context.collection("expense")), entries.payments_by_bill(it)
     spent, income = (entries.within(collection, tool.since, tool.before, income=one) for one in (False, True))
+
+    def days_paid(entry: StoredRecord) -> list[str]:
+        return [entries.paid_on(entry, payments), *(payment.key for payment in payments.get(entry.id, ()))]
+
     # A bill that came late would otherwise be in no pack, and nor would its payment.
     others = [*entries.within(collection, None, tool.since), *entries.within(collection, tool.before)]
-    paid = [e for e in others if str(tool.since) <= entries.paid_on(e, payments) < str(tool.before)]
+    paid = [e for e in others if any(str(tool.since) <= day < str(tool.before) for day in days_paid(e))]
     sheets = {"expenses": spent, "income": income, "paid": paid}
     rows, used = {name: list[dict[str, Any]]() for name in sheets}, Counter[str]()
     parts, room, total = list[dict[str, str]]([{}]), PART_BYTES, 0
     for sheet, entry in ((sheet, entry) for sheet, found in sheets.items() for entry in found):
         rows[sheet].append(its := row(entry) | {"paid": entries.paid_on(entry, payments)})
+        if len(sums := entries.sums(payments.get(entry.id, ()))) == 1:
+            [(its["paid currency"], amount)] = sums.items()
+            its["paid amount"] = str(amount)
         if receipt := entry.data.get("receipt"):
             size = files.size(context.store, context.run.owner, receipt["id"]) + ZIP_ENTRY_BYTES
             if size > room and parts[-1]:

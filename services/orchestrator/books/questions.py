@@ -15,19 +15,14 @@ def typed(entry: StoredRecord) -> tools.Expense:
     return tools.Expense.model_validate(entries.view(entry))
 
 
-def _asks_for_payment(entry: StoredRecord) -> bool:
-    """A till's receipt has neither an account nor a due date."""
-    invoice = entry.data.get("invoice")
-    owed = invoice and Decimal(entry.data["amount"]) > 0 and Decimal(invoice["due"]) > 0
-    return bool(owed and invoice and (invoice["ibans"] or invoice["due_date"]))
-
-
 def listed(context: RecordContext, tool: tools.ExpenseList) -> Answer:
     collection = context.collection("expense")
     payments = entries.payments_by_bill(collection) if tool.only == "unpaid" else {}
 
     def matches(entry: StoredRecord) -> bool:
-        if tool.only == "unpaid" and (entries.paid_on(entry, payments) or not _asks_for_payment(entry)):
+        if tool.only == "unpaid" and (
+            entries.paid_on(entry, payments) or not entries.asks_for_payment(entry.data)
+        ):
             return False
         if tool.only == "no_receipt" and "receipt" in entry.data:
             return False

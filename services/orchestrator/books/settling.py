@@ -53,17 +53,19 @@ def _link(collection: Collection, bill: StoredRecord, payment: StoredRecord, cho
 def _doubt(bill: Item, payment: Item, *, taken: bool) -> str:
     if taken:
         return tr("one of the two is settled already")
+    if payment.currency != bill.currency:
+        return tr("the currencies differ")
     if payment.amount not in (bill.amount, bill.due):
         return tr("the amounts differ")
     if matching.other_account(bill, payment):
         return tr("the money went to another IBAN than the invoice's")
     if matching.fit(bill, payment) is Fit.SURE:
         return tr("others fit as well")
-    if payment.day - bill.day not in matching.QUOTING_DAYS:
+    if (days := payment.day - bill.day) not in matching.QUOTING_DAYS:
         return tr("it was paid long before the bill's date")
-    return (
-        tr("the payee differs") if matching.quoted(bill, payment) else tr("it quotes no number of this bill")
-    )
+    if matching.quoted(bill, payment):
+        return tr("the payee differs")
+    return tr("it was paid before the bill's date") if days < 0 else tr("it quotes no number of this bill")
 
 
 def _split(records: Iterable[StoredRecord]) -> tuple[list[Item], list[Item]]:
@@ -149,13 +151,21 @@ def paid_on(context: RecordContext, bill: StoredRecord, day: date) -> None:
     collection, its = context.collection("expense"), entries.item(bill.data)
     rows = [e for e in collection.under(str(day)) if e.data["from_bank"] and "receipt" not in e.data]
     items = [(e, entries.item(e.data)) for e in rows if not entries.settles(collection, e)]
+    earlier = entries.payments_by_bill(collection).get(bill.id, [])
     found = [entry for entry, row in items if matching.fit(its, row) is not Fit.NO] or [
-        entry for entry, row in items if (row.amount, row.currency) == (its.amount, its.currency)
+        entry
+        for entry, row in items
+        if not earlier and (row.amount, row.currency) == (its.amount, its.currency)
     ]
-    twins = len({entry.data["origin"] for entry in found}) == 1
-    if twins:
+    if len({entry.data["origin"] for entry in found}) == 1:
         _link(collection, bill, found[0], entries.kept(context.label))
         text = tr("{bill} is paid by {row}, so the two count once.", bill=named(bill), row=named(found[0]))
+        if (paid := entries.sums([*earlier, found[0]])) != {its.currency: its.amount}:
+            text += "\n" + tr(
+                "⚠ The bank has paid {paid} for it, and the books have {booked}.",
+                paid=", ".join(f"{amount} {currency}" for currency, amount in paid.items()),
+                booked=f"{its.amount} {its.currency}",
+            )
     elif found:
         text = tr(
             "{bill} is marked as paid. Several payments of that day fit, and all still count. "
@@ -164,12 +174,17 @@ def paid_on(context: RecordContext, bill: StoredRecord, day: date) -> None:
         )
     else:
         text = tr("{bill} is marked as paid on {day}.", bill=named(bill), day=day)
-    context.notify(text, context.label | collection.label([bill, *rows]))
+    context.notify(text, context.label | collection.label([bill, *rows, *earlier]))
 
 
-def tell_of_freed(context: RecordContext, deleted: list[StoredRecord]) -> None:
-    collection = context.collection("expense")
-    payments = entries.payments_by_bill(collection)
-    if freed := [payment for bill in deleted for payment in payments.get(bill.id, ())]:
+def after_deleting(context: RecordContext, deleted: list[StoredRecord]) -> None:
+    """A deleted bill may have held another's payment, or have left it in doubt."""
+    if not (bills := _split(deleted)[0]):
+        return
+    collection, ids = context.collection("expense"), {bill.id for bill in bills}
+    rows = [e for e in collection.between() if e.data["from_bank"] and not entries.settles(collection, e)]
+    if freed := [row for row in rows if row.data.get("pays") in ids]:
         heading = tr("These payments had settled what is now deleted, so they count by themselves again:")
         context.notify("\n• ".join([heading, *map(named, freed)]), context.label | collection.label(freed))
+    fitting = {payment.id for _, payment, _ in matching.pairs(bills, _split(rows)[1])}
+    match(context, [row for row in rows if row.id in fitting or row.data.get("pays") in ids])

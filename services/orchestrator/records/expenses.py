@@ -86,7 +86,7 @@ def carry_out(context: RecordContext, tool: tools.Tool) -> Answer:
             booking.change(context, tool)
         case tools.ExpenseDelete(entry=refs):
             collection.remove(deleted := collection.find(refs))
-            settling.tell_of_freed(context, deleted)
+            settling.after_deleting(context, deleted)
         case tools.SetBudget():
             _set_budget(context, tool)
         case tools.BudgetChanges():

@@ -61,7 +61,7 @@ def note(context: RecordContext, reading: Reading, file: str) -> None:
     """Tells the owner the worker's warnings, and those that earlier invoices give rise to."""
     invoice, ibans, warnings = reading.invoice, reading.ibans, reading.warnings
     collection, seller = context.collection("invoice"), _seller(invoice.seller)
-    entries = collection.under(seller) if seller else []
+    entries = collection.under(seller) if seller else collection.from_origin(file)
     files = [entry.data["file"] for entry in entries]
     earlier = entries[: files.index(file)] if file in files else entries
     contacts = [
@@ -72,7 +72,7 @@ def note(context: RecordContext, reading: Reading, file: str) -> None:
         heading = tr("⚠ Invoice {number} from {seller}:", number=invoice.number, seller=invoice.seller)
         text = "\n• ".join([heading, *found])
         context.notify(text, context.label | join(entry.label for entry in (*earlier, *contacts)))
-    if not seller or from_vault(context.label):
+    if from_vault(context.label):
         return
     # An expense finds these by its receipt, so that a plan need not pass each of them.
     read = invoice.model_dump(mode="json", exclude={"ref", "iban", "seller"})

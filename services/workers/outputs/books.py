@@ -1,29 +1,36 @@
 """The spreadsheet of a pack. Runs only in the confined child."""
 
+from decimal import Decimal
 from typing import Any
-from urllib.parse import quote
 
 from ...core.language import tr
+from .. import currencies
 from . import exports
 
 
 def _receipts(sheet: Any, rows: list[exports.Row], *, wanted: bool) -> None:
-    """Adds the columns that say when each row was paid, and where its receipt is."""
+    """Adds the columns that say when and with what each row was paid, and where its receipt is."""
     first, in_parts = sheet.max_column + 1, any(row.get("part", 1) > 1 for row in rows)
-    for column, name in enumerate(["paid", "receipt", *(["part"] if in_parts else [])], first):
+    names = ["paid", "paid amount", "paid currency", "receipt", *(["part"] if in_parts else [])]
+    for column, name in enumerate(names, first):
         sheet.column_dimensions[sheet.cell(1, column, name).column_letter].width = (
-            50 if name == "receipt" else 12
+            50 if name == "receipt" else 14
         )
     for line, row in enumerate(rows, 2):
         if row["paid"]:
             sheet.cell(line, first, exports.day(row["paid"]))
+        if "paid amount" in row:
+            exports.number(
+                sheet, line, first + 1, currencies.written(Decimal(row["paid amount"]), row["paid currency"])
+            )
+            sheet.cell(line, first + 2, row["paid currency"])
         if path := row.get("receipt"):
-            cell = sheet.cell(line, first + 1, path)
-            cell.hyperlink, cell.style = quote(path), "Hyperlink"
+            cell = sheet.cell(line, first + 3, path)
+            cell.hyperlink, cell.style = path, "Hyperlink"  # it has nothing that needs escaping
             if in_parts:
-                sheet.cell(line, first + 2, row["part"])
+                sheet.cell(line, first + 4, row["part"])
         elif wanted:
-            sheet.cell(line, first + 1, tr("no receipt"))
+            sheet.cell(line, first + 3, tr("no receipt"))
 
 
 def as_xlsx(sheets: dict[str, list[exports.Row]]) -> bytes:

@@ -19,6 +19,9 @@ WIDTHS = {"date": 12, "amount": 14, "currency": 10, "payee": 36, "category": 20,
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Where a cell may begin. Excel splits at semicolons in many countries, whatever the file uses.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]{0,50}[=+\-@＝＋－＠])")
+_ESCAPE = re.compile(
+    "_(?=x[0-9A-Fa-f]{4}_)"
+)  # Excel would show _x002E_ as a dot, which the gate has not seen
 
 
 Row = dict[str, Any]
@@ -91,6 +94,11 @@ def saved(book: Any) -> bytes:
     return file.getvalue()
 
 
+def number(sheet: Any, line: int, column: int, written: str) -> None:
+    decimals = "0" * len(written.partition(".")[2])
+    sheet.cell(line, column, Decimal(written)).number_format = f"#,##0.{decimals}".rstrip(".")
+
+
 def fill(sheet: Any, rows: list[Row]) -> None:
     rates, sheet.freeze_panes = _rates(rows), "A2"
     for column, (name, width) in enumerate((WIDTHS | dict.fromkeys(_tax_headings(rates), 12)).items(), 1):
@@ -98,13 +106,12 @@ def fill(sheet: Any, rows: list[Row]) -> None:
     for line, row in enumerate(rows, 2):
         sheet.cell(line, 1, day(row["date"]))
         amount = currencies.written(Decimal(row["amount"]), row["currency"])
-        for column, number in [(2, amount), *enumerate(_tax_cells(row, rates), len(WIDTHS) + 1)]:
-            if number:
-                decimals = "0" * len(number.partition(".")[2])
-                sheet.cell(line, column, Decimal(number)).number_format = f"#,##0.{decimals}".rstrip(".")
+        for column, written in [(2, amount), *enumerate(_tax_cells(row, rates), len(WIDTHS) + 1)]:
+            if written:
+                number(sheet, line, column, written)
         for column, name in enumerate(("currency", *TEXTS), 3):
             if value := text(row, name):
-                cell = sheet.cell(line, column, value)
+                cell = sheet.cell(line, column, _ESCAPE.sub("_x005F_", value))
                 cell.data_type, cell.number_format = "s", "@"  # it stays text when it is edited, too
 
 

@@ -25,6 +25,7 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufffc\ufffe\uffff\u2065\U000e0000-\U000e0fff]"
 )
 _BREAK = re.compile(r"<br ?/?>|[\v\f\x85\u2028\u2029]", re.IGNORECASE)  # the only way to break a table's cell
+_BY_AMOUNT = re.compile(r"(?<=\d[.,]\d\d)\t(?=-?\d)|(?<=\d)\t(?=-?[\d.,]{0,20}\d[.,]\d\d\b)")
 
 
 class Run(NamedTuple):
@@ -194,10 +195,11 @@ def plain(runs: list[Run]) -> str:
 
 
 def text_of(blocks: list[Block]) -> str:
-    """All that a reader sees. A table's row is a line, with tabs between its cells."""
+    """All that a reader sees. A table's row is a line, with tabs between its cells. A bar parts an amount
+    from the number beside it, or the two would pass for a phone number."""
     lines = []
     for block in blocks:
-        lines += ["\t".join(map(plain, row)) for row in block.rows]
+        lines += [_BY_AMOUNT.sub(" | ", "\t".join(map(plain, row))) for row in block.rows]
         if block.marker or block.runs:
             lines.append(f"{block.marker} {plain(block.runs)}" if block.marker else plain(block.runs))
     if not (text := "\n".join(lines)).strip():

@@ -30,6 +30,7 @@ class Booking(NamedTuple):
     iban: str = ""  # the other party's
     account: str = ""  # the owner's, where the format names it
     structured: bool = False  # the payer gave the reference in the place of a note
+    batch: "Booking | None" = None  # the money out that this is a part of
 
 
 Reading = Iterator[Booking | str]  # a text is a warning for the owner

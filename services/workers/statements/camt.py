@@ -90,9 +90,9 @@ def _entry(message: str, account: str, entry: Element, number: int, home: str) -
     currency = currencies.code(entry.findall("Amt")[0].get("Ccy", ""), home) or home
     payments, remark = entry.findall("*/TxDtls"), first(entry, "AddtlNtryInf", "*/TxDtls/AddtlTxInf")
     whole = _described(Booking(day, amount, currency, "", "", account=account), entry, payments, remark)
-    # A statement's batch of money out has always been booked as one row. Split, it would be booked again.
-    split = len(payments) > 1 and (amount > 0 or message == NOTICE)
-    rows = _batch(whole, entry, payments) if split else [whole]
+    rows = _batch(whole, entry, payments) if len(payments) > 1 else [whole]
+    if len(rows) > 1 and amount < 0:
+        rows = [row._replace(batch=whole) for row in rows]
     return Posting(message, first(entry, "AcctSvcrRef") or "", whole, rows)
 
 

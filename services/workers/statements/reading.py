@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
+from ...core import spending
 from ...core.errors import Refusal
 from ...core.language import tr
 from ...core.messages import File
@@ -105,6 +107,13 @@ def _archive(archive: File, order: str | None, home: str, positive: str | None) 
     yield from sorted(rows, key=lambda row: row.date)
 
 
+@lru_cache(1)  # a batch's rows follow each other, and its texts may be long
+def _as_one(batch: Booking) -> dict[str, str]:
+    whole = _row(batch)
+    booked = {"amount": whole["amount"].lstrip("-"), "note": whole.get("booked_note", whole["note"])}
+    return {"batch": spending.digest(whole | booked), "batch_amount": whole["amount"]}
+
+
 def _row(entry: Booking) -> dict[str, str]:
     texts = {"payee": entry.payee, "note": entry.note, "reference": entry.reference}
     row = {
@@ -117,6 +126,8 @@ def _row(entry: Booking) -> dict[str, str]:
     if entry.structured and not row["note"]:
         # The note is part of a booked row's identity, and an earlier release booked this one without.
         row |= {"note": row["reference"], "booked_note": ""}
+    if entry.batch:  # an earlier release booked it as one row
+        row |= _as_one(entry.batch)
     return row
 
 
