@@ -165,6 +165,11 @@ def _text(raw):
     return re.sub(r"\r?\n ", "", "\n".join(texts))  # a calendar folds its lines
 
 
+def shown(assistant, card):
+    judged = [(act, assistant.cards.standing.judge(act)) for act in card.acts]
+    return layout.card(judged, datetime.now(), settings=assistant.boot.settings).text
+
+
 class Trial(Assistant):
     """Its owner approves the rule's card, and answers no other."""
 
@@ -213,9 +218,7 @@ class Trial(Assistant):
         """The first turn has what happened before the tap."""
         self.turns[0].acts.clear()
         if cards := self.run(rule.plan()):
-            judged = [(act, self.cards.standing.judge(act)) for act in cards[0].acts]
-            shown = layout.card(judged, datetime.now(), settings=self.boot.settings)
-            self.card = shown.text
+            self.card = shown(self, cards[0])
             self.tap("Approve")
         assert self.outcomes[-1] == "finished" and len(self._records("reminder")) == 2, self.said
 

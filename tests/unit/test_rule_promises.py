@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 from assistant import ALICE, BOB, CONFIG, EVE, ME, Assistant, rules
-from generated_rules import BOOKS, Rule, tried
+from generated_rules import BOOKS, Rule, shown, tried
 from pratique.backchannel import standing
 from pratique.backchannel.preview import rules as card
 from pratique.backchannel.rules.grants import RuleGrants
@@ -128,6 +128,14 @@ def test_one_tap_on_several_messages_covers_only_those(a):
     [waiting] = call(a)
     assert len(a.sent) == len(waiting.acts) == 2 and not a.tap("Approve") and len(a.sent) == 4
     assert len(call(a)[0].acts) == 4 and len(a.sent) == 4
+
+
+@slow
+@pytest.mark.parametrize("a", [{"web": {}}], indirect=True)
+def test_a_clock_routines_card_names_the_sends_that_are_not_counted(a):
+    code = f"web.fetch('https://x.example')\nmail.send({BOB!r}, 'Hi', 'Hi')"
+    [waiting] = a.run(Rule("create", code, {"may_send_to": [BOB]}).plan())
+    assert "That limit does not hold for: opening a web page." in shown(a, waiting)
 
 
 @slow

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...core.labels import Label, Principals, listing, who
 from ...core.language import tr, tr_later, tr_n
 from ...core.rules import MailTrigger, PageTrigger, Trigger
-from ...core.tools import Kind, names
+from ...core.tools import Kind, names, reach
 from ...core.tools.registry import TOOLS, group_of
 from ..rules.terms import Terms
 from .fields import Field
@@ -90,3 +90,6 @@ def fields(terms: Terms, label: Label, notes: list[str], *, once: bool) -> Itera
             terms.per_day,
         )
     )
+    to_everyone = (t for t in terms.tools if TOOLS[t].destination and not reach.writes_to_people(TOOLS[t]))
+    if not terms.trigger and (acts_left_out := ", ".join(map(names.name, to_everyone))):  # or a guard asks
+        notes.append(tr("That limit does not hold for: {acts}.", acts=acts_left_out))
