@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..core.errors import Refusal
-from ..core.labels import MAIL_SEARCH, UNLABELLED, Principals, from_vault, listing, mailbox, who
+from ..core.labels import ERRORS, MAIL_SEARCH, UNLABELLED, Principals, from_vault, listing, mailbox, who
 from ..core.language import tr, tr_later
 from ..core.messages import Act
 from ..core.storage.store import Store
@@ -20,7 +20,7 @@ MIGRATIONS = [
 ]
 MAX_SOURCES, MAX_CHARS = 5, 250  # as much as a card shows in full
 # Each stands for any number of things.
-NO_IDENTITY = {UNLABELLED, MAIL_SEARCH, "an attachment", "mail from no sender"}
+NO_IDENTITY = {UNLABELLED, MAIL_SEARCH, ERRORS, "an attachment", "mail from no sender"}
 RULES = {
     StandingRule.FREE_TIMES: tr_later("People you know may see your free times."),
     StandingRule.RECIPIENTS: tr_later(

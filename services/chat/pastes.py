@@ -12,6 +12,7 @@ from ..core.bots import QUOTES, is_own, opens_with_quotation, rich_content
 from ..core.errors import Refusal
 from ..core.inert import MESSAGE_UNITS, units
 from ..core.language import tr, tr_later
+from .intake import topic
 
 MIN_PIECE_UNITS = 2000
 MIN_CUT_UNITS = 4000  # two pieces hold more than this, though the white space between them is trimmed
@@ -34,9 +35,9 @@ def may_go_on(message: Message) -> bool:
 
 def continues(last: Message, message: Message) -> bool:
     text, reply = _typed(message), message.reply_to_message
-    if not (text and may_go_on(last)) or message.message_thread_id != last.message_thread_id:
+    if not (text and may_go_on(last)) or topic(message) != topic(last):
         return False
-    if reply and reply != last.reply_to_message and reply.id != message.message_thread_id:
+    if reply and reply != last.reply_to_message and reply.id != topic(message):
         return False
     if message.external_reply not in (None, last.external_reply) or message.quote not in (None, last.quote):
         return False

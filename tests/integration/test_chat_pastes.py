@@ -9,6 +9,7 @@ from pratique.chat import bot, pastes
 from pratique.core.inert import units
 from pratique.launcher.demo.stage import until
 from pratique.launcher.demo.telegram import FORWARDED
+from telegram import Message
 
 FULL = "word " * 819 + "x"  # 4,096 characters
 LINES = "a line of text\n" * 200 + "the last."  # 3,009
@@ -135,3 +136,11 @@ def test_a_text_of_too_many_pieces_is_refused_once_and_whole(chat, monkeypatch):
     assert chat.ask(FULL, FULL, "y").words == FULL + FULL + "y"
     chat.write(*[FULL] * 9, "y")
     assert chat.hear() == pastes.TOO_LONG and chat.nothing_more() and len(chat.bot.sent) == 1
+
+
+@pytest.mark.parametrize("in_topic", [False, True])
+def test_the_thread_of_a_reply_is_no_topic(in_topic):
+    common = {"message_id": 1, "date": 1, "chat": {"id": OWNER, "type": "private"}}
+    first = {"text": FULL, "message_thread_id": 5, "is_topic_message": in_topic}
+    pieces = [Message.de_json(common | piece) for piece in (first, {"text": "The end."})]
+    assert pastes.continues(*pieces) != in_topic

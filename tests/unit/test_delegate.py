@@ -5,6 +5,9 @@ from base64 import b64encode
 
 import pytest
 from assistant import ALICE, BOB, EVE, letter, rules
+from bills import invoice
+from bookkeeper import ALICES, opened
+from pratique.backchannel.preview.advice import advice
 from pratique.kernel.interpreter.values import PlanError
 from pratique.orchestrator.plan.program import Vocabulary, prepare
 from researcher import PAGES, SITE, Researcher, Words
@@ -307,3 +310,22 @@ def test_said_is_not_an_older_text_while_it_works(a):
 def test_it_cannot_alter_a_source(a):
     a.run("delegate('Who?', mail.search())", f"data[0].cc.append({EVE!r})", Words("See [1]."))
     assert not a.run("say(pick(1).cc)") and a.said == "[]"
+
+
+@pytest.mark.parametrize("out", ["web.search('rates')", f"web.fetch('{SITE}/')"])
+def test_the_card_says_what_private_data_could_be_in_a_search_or_a_link(a, out):
+    [card] = a.run(
+        "delegate('Rates?', tools=['todo.list', 'web.search', 'web.fetch'])", SEARCH, "todo.list()", out
+    )
+    said = advice(card.act, a.cards.standing.judge(card.act), 70)
+    assert said.startswith("Check that nothing here is private") and "your todos" in said
+
+
+@pytest.mark.slow
+def test_a_payment_code_for_a_new_account_asks_as_in_any_plan(tmp_path, monkeypatch):
+    for a in opened(tmp_path, monkeypatch):
+        plan = "delegate('Pay', attachments, tools=['read_invoice', 'payment_code'])"
+        a.script += [plan]
+        a.give("payment_code(read_invoice(data[0]))", invoice(), label=ALICES)
+        assert "I do not know this IBAN" in a.card and not a.tap("Approve")
+        assert a.outcomes == ["finished"] and "Made just now" in "".join(texts(a))

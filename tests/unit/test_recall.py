@@ -12,6 +12,7 @@ from pratique.orchestrator.plan.program import Vocabulary, prepare
 from pratique.orchestrator.recall import archive, ranking, words
 from pratique.orchestrator.recall.archive import DAY_S, Archive, Kind
 from pratique.orchestrator.records.recall import MAX_HITS
+from rule_owner import Owner
 
 slow = pytest.mark.slow
 OWN, SHAPED = PRIVATE.kept(CONVERSATIONS), OUTSIDE.kept(CONVERSATIONS)
@@ -382,3 +383,40 @@ def test_a_saved_plan_may_use_the_name_for_something_else(assistant, code):
 
 def test_a_plan_from_an_outsiders_text_cannot_recall(assistant):
     assert "recall" in assistant.deps.tools - Vocabulary(assistant.deps.tools).for_follow().tools
+
+
+@slow
+@pytest.mark.parametrize("given", [SECRET, "all"])
+def test_the_command_reaches_what_rules_have_kept(tmp_path, monkeypatch, given):
+    with closing(Owner(tmp_path, monkeypatch)) as a:
+        assert a.call(a.rule(more="digest=True"), f"The code is {SECRET}", "Other news") == []
+        assert SECRET in "".join(a.shown())
+        a.owner = 2
+        a.command("forget", words=given)
+        a.owner = 1
+        assert a.deps.holding.count(1) == 2 and SECRET in "".join(a.shown())
+        a.command("forget", words=given)
+        assert ("2 messages that were" if given == "all" else "1 message that was") in a.said
+        assert SECRET not in "".join(a.stores[0]._db.iterdump())
+        assert ("Other news" in "".join(a.at("08 12:00"))) == (given != "all")
+
+
+@slow
+@pytest.mark.parametrize("plan", ["delegate('Think')", "follow('Think')"])
+def test_it_reaches_the_plans_of_a_throw_away_planner(assistant, plan):
+    assistant.run(plan, f"x = '{SECRET}'")
+    assistant.command("why")
+    assert SECRET in assistant.said
+    assistant.command("forget", words=SECRET)
+    assistant.command("why")
+    assert SECRET not in assistant.said
+
+
+def test_a_list_says_in_words_who_said_what(assistant):
+    keep(assistant, "quince")
+    keep(assistant, "quince too", kind=Kind.ANSWER)
+    assistant.run("show(recall('quince'))")
+    assert [line.partition(" · ")[2] for line in assistant.said.splitlines()] == [
+        "You said · quince",
+        "I said · quince too",
+    ]

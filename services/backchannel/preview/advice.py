@@ -25,8 +25,12 @@ def advice(act: Act, reasons: Sequence[Reason], width: int) -> str:
     by_type, width = {type(reason): reason for reason in reasons}, min(width, MAX_QUOTED_CHARS)
     lures = sorted(lure for reason in reasons if isinstance(reason, Bait) for lure in reason.lures)
     lure = quoted(without_middle(one_line(" ".join(lures[0].split())), width)) if lures else ""
+    if AlwaysAsked in by_type and (act.delegate or act.call.tool == "payment.approve"):
+        return _always_asked(act)  # its warning matters more than who wrote the plan
     if act.delegate and not by_type.keys() & {Secrecy, Destination, Bait, Account}:
         return tr("Check that you want this: I chose it on the way, and others' text may have had a say.")
+    if act.delegate and Secrecy(None) in reasons and act.call.tool.startswith("web."):
+        return _secrecy(act, width)
     if act.call.followed and not act.delegate:
         return tr("Check that you want this: it comes from instructions in a text that you had me follow.")
     if isinstance(new := by_type.get(NewRule), NewRule):

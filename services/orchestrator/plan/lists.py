@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core import tools
 from ...core.labels import PUBLIC, Label
-from ...core.language import dated, english, tr
+from ...core.language import dated, english, tr, tr_later
 from ...core.messages import Answer, Call
 from ...kernel.interpreter import codec
 from ...kernel.interpreter.arguments import as_text
@@ -24,6 +24,7 @@ SHOWN = {"Mail": ("sender", "subject"), "Todo": ("text", "due"), "Attachment": (
 SHOWN |= {"Event": ("start", "title"), "Reminder": ("at", "text", "cron"), "Memory": ("day", "who", "text")}
 SHOWN |= {"Expense": ("date", "amount", "currency", "payee", "category", "note")}
 SHOWN |= {"Invoice": ("kind", "number", "seller", "date", "currency", "total", "due", "iban")}
+SPEAKERS = {"owner": tr_later("You said"), "assistant": tr_later("I said")}
 OPENED = {
     "Mail": (("date", "sender", "subject"), "body"),
     "Event": (("start", "title", "location"), "notes"),
@@ -36,6 +37,8 @@ OPENED = {
 def line(plain: Any, shown: Sequence[str] = ()) -> str:
     """One line, whatever the value holds, so that it cannot add an item to the list."""
     fields = plain.fields if type(plain) is Record else {"": plain}
+    if type(plain) is Record and plain.name == "Memory" and str(fields.get("who")) in SPEAKERS:
+        fields = fields | {"who": tr(SPEAKERS[fields["who"]])}
     names = shown or SHOWN.get(getattr(plain, "name", ""), tuple(fields))
     parts = [fields.get(name) for name in names]
     if type(plain) is Record and plain.name == "Contact":

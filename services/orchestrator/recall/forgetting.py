@@ -61,9 +61,8 @@ def _erase(deps: "Dependencies", owner: int, entries: list[Entry], holds: Test, 
     deps.history.erase(owner, in_turn, holds)
     deps.choices.erase(owner, lambda items: any(map(in_json, json.loads(items))))
     for run in deps.journal.ended(owner):
-        steps = (
-            step.model_dump_json(include={"title", "error", "reasons"}) for step in deps.journal.steps(run)
-        )
+        shown: Any = {"title": True, "error": True, "reasons": True, "answer": {"value"}}
+        steps = (step.model_dump_json(include=shown) for step in deps.journal.steps(run))
         if in_turn(run.turn) or holds(f"{run.reason} {run.error}") or any(map(in_json, steps)):
             deps.journal.blank(run)
     return len({(entry.request, entry.at, entry.kind) for entry in gone})
@@ -96,12 +95,25 @@ def ended(deps: "Dependencies", run: Run) -> None:
     compact(deps.store)
 
 
+def _of_rules(deps: "Dependencies", owner: int, holds: Test) -> list[str]:
+    """Only for the command, since the owner has not seen these messages."""
+    deps.rule_log.erase(owner, holds)
+    n = deps.holding.erase(owner, holds)
+    text = tr_n(
+        "I deleted {n} message that was waiting for your digest or the end of quiet hours.",
+        "I deleted {n} messages that were waiting for your digest or the end of quiet hours.",
+        n,
+    )
+    return [text] if n else []
+
+
 def _everything(deps: "Dependencies", owner: int) -> tuple[str, Label]:
     Archive(deps.store, owner).remove_all()
     _erase(deps, owner, [], lambda _: True)
     deps.conversations.drop(owner)
     deps.history.drop(owner)
-    return tr("I forgot all our conversations. What /memory lists stays, as do your other records."), PUBLIC
+    text = tr("I forgot all our conversations. What /memory lists stays, as do your other records.")
+    return "\n".join([text, *_of_rules(deps, owner, lambda _: True)]), PUBLIC
 
 
 def _by_words(deps: "Dependencies", owner: int, text: str) -> tuple[str, Label]:
@@ -113,6 +125,7 @@ def _by_words(deps: "Dependencies", owner: int, text: str) -> tuple[str, Label]:
     memory = deps.collection(owner, "memory")
     memory.remove(facts := [fact for fact in memory.between() if holds(fact.data["text"])])
     lines = [tr_n("I forgot {n} message.", "I forgot {n} messages.", n)] if n else []
+    lines += _of_rules(deps, owner, holds)
     if facts:
         lines.append("\n• ".join([tr("I forgot:"), *(fact.data["text"] for fact in facts)]))
     return "\n".join(lines) or tr("I have kept no message with all of those words."), join(

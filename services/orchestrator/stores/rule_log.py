@@ -1,6 +1,7 @@
 """The last runs of each rule and routine, silent ones too, and what its model calls have cost each day."""
 
 import time
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -57,6 +58,13 @@ class RuleLog:
                 "INSERT INTO rule_costs VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET usd = usd + ?3",
                 *(rule, self._today().isoformat(), usd, time.time()),
             )
+
+    def erase(self, owner: int, holds: Callable[[str], bool]) -> None:
+        """What runs were about. Of a removed rule the owner is not known, and nobody is shown its runs."""
+        sql = "SELECT n, about FROM rule_runs WHERE rule NOT IN (SELECT id FROM entries WHERE owner != ?)"
+        for n, about in self._store.all(sql, owner):
+            if holds(about):
+                self._store.run("UPDATE rule_runs SET about = '' WHERE n = ?", n)
 
     def last(self, rule: str) -> list[LastRun]:
         """Newest first."""
