@@ -337,7 +337,8 @@ def test_the_command_explains_itself_and_needs_all_the_words(assistant):
     assistant.run("memory.save('The gate code is 4711')", words="Mind the gate codes")
     assistant.run(words="The gate is green")
     before = stored(assistant)
-    for given, reply in {"": "for 365 days", "?!": "a few words", "gate zebra": "no message"}.items():
+    vague = dict.fromkeys(["?!", "the", "that", "is it", "什么"], "a few words")
+    for given, reply in {"": "for 365 days", "gate zebra": "no message", **vague}.items():
         assistant.command("forget", words=given)
         assert reply in assistant.said and stored(assistant) == before
     assistant.command("forget", words="the gate code")

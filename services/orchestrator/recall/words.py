@@ -80,7 +80,7 @@ def _unspaced_terms(run: str) -> list[Term]:
     return [*map(Term, strong), *(Term(part, weak=True) for part in pairs + single)]
 
 
-def terms(query: str) -> list[Term]:
+def terms(query: str, *, or_fillers: bool = True) -> list[Term]:
     """Without filler words, unless it has no others."""
     telling: list[Term] = []
     every: list[Term] = []
@@ -92,7 +92,7 @@ def terms(query: str) -> list[Term]:
             every.append(Term(word))
         else:
             telling.append(Term(word, _stem(word)))
-    return list(dict.fromkeys(telling or every))
+    return list(dict.fromkeys(every if or_fillers and not telling else telling))
 
 
 def scorer(query: str) -> Callable[[str], float]:
@@ -114,8 +114,9 @@ def scorer(query: str) -> Callable[[str], float]:
 
 
 def required(query: str) -> list[Term]:
-    """What a text must all hold to be deleted. A longer word may begin one, and no ending is taken off."""
-    whole = (term.word for term in terms(query) if not term.weak)
+    """What a text must all hold to be deleted. A longer word may begin one, and no ending is taken off.
+    Nothing for a query such as "that", which would delete much that was not meant."""
+    whole = (term.word for term in terms(query, or_fillers=False) if not term.weak)
     return [Term(word, word if len(word) >= MIN_STEM_CHARS and word.isalpha() else "") for word in whole]
 
 
