@@ -329,3 +329,9 @@ def test_a_payment_code_for_a_new_account_asks_as_in_any_plan(tmp_path, monkeypa
         a.give("payment_code(read_invoice(data[0]))", invoice(), label=ALICES)
         assert "I do not know this IBAN" in a.card and not a.tap("Approve")
         assert a.outcomes == ["finished"] and "Made just now" in "".join(texts(a))
+
+
+def test_what_it_has_sent_is_told_even_if_the_plan_ends_at_a_look(a):
+    plan = f"delegate('Greet', tools=['mail.send'], to=[{BOB!r}])\nlook(todo.list(own=True))"
+    a.run(plan, f"mail.send({BOB!r}, 'Hi', 'Hi')", Words("I sent nothing."))
+    assert f"Done: a mail to {BOB}." in texts(a)
