@@ -98,8 +98,9 @@ class ControlBot:
             self._cards.shown(card.token, None)
             await retry_telegram(partial(bot.delete_message, *message))
         elif card.notice in NOTICES:
-            text = tr(NOTICES[card.notice])
-            await self.telegram.send(card.owner, text, reply_parameters=_under(card.message_id))
+            text, under = tr(NOTICES[card.notice]), _under(card.message_id)
+            # With no sound: it needs no answer, and a rule can cause one at night.
+            await self.telegram.send(card.owner, text, reply_parameters=under, disable_notification=True)
 
     def _familiar(self, owner: int) -> str:
         accounts = self._context.boot.settings.mail_accounts(owner)

@@ -90,33 +90,38 @@ class Dependencies:
         text: str,
         label: Label = PUBLIC,
         *,
-        in_digest: bool = False,
         hold: Hold = "as set",
         kept: bool = True,
         seen: Label = OUTSIDE,
         **more: Any,
     ) -> None:
-        """`in_digest`: it can wait for the daily digest. `more` are further fields of the Reply, or the
-        `choices` of a run's list, which can be picked from once it is sent. `kept`: `recall` may find it.
-        `seen` is the label of all that the run has read."""
+        """`more` are further fields of the Reply, or the `choices` of a run's list, which can be picked from
+        once it is sent. `kept`: `recall` may find it. `seen` is the label of all that the run has read."""
         text = text.encode(errors="replace").decode()
-        if isinstance(to, Run) and to.on_trial:
+        if not isinstance(to, Run):
+            self._reply(to, text, label, **more)
+        elif to.on_trial:
             self.trials.would_say(to, text, label)
-            return
-        if self.holding.takes(to, text, label, in_digest=in_digest, hold=hold, **more):
-            return
-        if isinstance(to, Run) and kept:
-            self.keeper.told(to, text, label, seen)
-        more.setdefault("silent", self.holding.silences(to))
-        if isinstance(to, Run) and "choices" in more:
-            more["list_id"] = self.choices.save(to.owner, more.pop("choices"), to.routine, to.topic)
-        if isinstance(to, Run) and to.routine:
-            self.history.routine_wrote(to, text, label | to.base, showed=bool(more.get("list_id")))
-            text, label = f"{to.heading}\n{text}".encode(errors="replace").decode(), label | to.base
-        if isinstance(to, Run):
-            self.told.add(to.id, label)
-            if to.state == "ended":  # of an act that was on its way at the end
-                self.history.note(to, None)
+        elif not self.holding.takes(to, text, label, hold, **more):
+            if kept:
+                self.keeper.told(to, text, label, seen)
+            self._reply_for(to, text, label, **more)
+
+    def _reply_for(
+        self, run: Run, text: str, label: Label, choices: list[str] | None = None, **more: Any
+    ) -> None:
+        """Notes for `pick`, the planner and `/why` that the owner has got it."""
+        list_id = "" if choices is None else self.choices.save(run.owner, choices, run.routine, run.topic)
+        if run.routine:
+            label |= run.base
+            self.history.routine_wrote(run, text, label, showed=bool(list_id))
+            text = f"{run.heading}\n{text}".encode(errors="replace").decode()
+        self.told.add(run.id, label)
+        if run.state == "ended":  # of an act that was on its way at the end
+            self.history.note(run, None)
+        self._reply(run, text, label, list_id=list_id, silent=self.holding.silences(run), **more)
+
+    def _reply(self, to: Run | Addressed, text: str, label: Label, **more: Any) -> None:
         if not more.get("list_id"):
             self.choices.note_message(to.owner, text, label, to.topic)
         with speaking(current() or self.languages.of(to.owner)):
@@ -157,6 +162,7 @@ class Dependencies:
         self.undo.receipt(run)
         self.history.note(run, outcome)
         self.rule_log.ended(run, outcome)
+        self.holding.ended(run, outcome)
         if not run.routine:
             metrics.REQUEST_SECONDS.observe(time.time() - run.now.timestamp())
         if run.state == "parsing" or self.journal.jobs_in_flight(run):

@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from ..core.errors import Refusal
@@ -14,7 +11,7 @@ from ..core.language import speaking, tr, tr_n
 from ..core.llm.metering import metering
 from ..core.llm.models import Model, billed_to
 from ..core.llm.recording import recording
-from ..core.messages import Answer, Call, Command, Output, Request, Step
+from ..core.messages import Answer, Call, Command, Output, Request
 from ..core.privacy import hidden_from_planner
 from ..core.runtime.logs import RUN
 from ..kernel.host import Looked
@@ -134,7 +131,7 @@ class Requests:
         elif command.name != "why":
             collection = partial(self._deps.collection, owner)
             self._deps.tell(command, *listings.listing(command.name, collection, self._settings.timezone))
-        elif last := self._journal.last_planned(owner, topic):
+        elif last := self._journal.last_planned(owner, topic, self._deps.history.wrote):
             self._deps.tell(command, *self._why(last))
         elif self._journal.active(owner) or self._journal.ended(owner):
             self._deps.tell(command, tr("I have no recent plan here to explain."))
@@ -154,6 +151,7 @@ class Requests:
             self._deps.tell(command, text)
         elif not active:
             self._deps.tell(command, tr("Nothing is running."))
+        managing.tell_of_waiting(self._deps, command)
         self._plan_next(command.owner)
 
     def _why(self, run: Run) -> tuple[str, Label]:
@@ -242,22 +240,9 @@ class Requests:
             await asyncio.sleep(FORWARD_S - waited)  # new ones may be on their way
         with self._deps.store.transaction():
             if (stored := self._journal.run(run.id)) and stored.state == "planning":  # not stopped meanwhile
-                with self._contained(run):
+                with self.runs.contained(run.id):
                     self._begin(run, conversation, answer)
             self._plan_next(run.owner)
-
-    @contextmanager
-    def _contained(self, run: Run) -> Iterator[None]:
-        """A transaction in which a fault ends one run. In a background job, it would end the process."""
-        try:
-            with self._deps.store.transaction():
-                yield
-        except (sqlite3.Error, OSError):  # a full disk, which is not that run's fault
-            raise
-        except Exception:
-            log.exception("a run failed")
-            with self._deps.store.transaction():
-                self.runs.give_up(Step(run=run.id, step=""))
 
     def _begin(self, run: Run, conversation: Conversation, answer: planner.Code | str | Refusal) -> None:
         self._conversations.keep(conversation.id, run.n, run.variables)
@@ -301,7 +286,7 @@ class Requests:
         label = call.label() | asking.base
         with speaking(asking.turn.language), metering(triggered=bool(asking.firing)) as meter:
             answer = await self._ask(task.prompt, asking, label, task.if_hidden, task.instructions)
-        with self._contained(asking):
+        with self.runs.contained(asking.id):
             self._deps.rule_log.spent(asking.id, meter.usd)
             if (run := self._journal.run(asking.id)) and (step := self._journal.step(run, key)):
                 error, step.usd = str(answer) if isinstance(answer, Refusal) else None, meter.usd

@@ -46,11 +46,11 @@ def settle(deps: Dependencies, notice: str, now: datetime) -> None:
     for owner in deps.settings.telegram.owners:
         deps.tell(Addressed(owner=owner), notice)
         for run in (unfinished := deps.journal.active(owner)):
-            words = run.turn.words
+            words, label = run.about or run.turn.words, run.base | run.about_label
             with speaking(deps.languages.of(owner)):
                 what = f"{words[:QUOTED_CHARS]}…" if len(words) > QUOTED_CHARS else words
                 text = tr("This was unfinished: {what}", what=what or tr("(an attachment)"))
-                deps.tell(run, f"{text}\n{tr(MAYBE)}", run.base)
+                deps.tell(run, f"{text}\n{tr(MAYBE)}", label, hold="never")
                 deps.end(run, "failed")
         if unfinished:  # the history would call undone what may have been done
             deps.conversations.drop(owner)

@@ -1,50 +1,48 @@
 """Carries a planned run to its end: goes on with it, or replays it, as answers arrive."""
 
+import logging
+import sqlite3
 import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from ..core import messages, tools
 from ..core.errors import Refusal
-from ..core.labels import PRIVATE, PUBLIC, Label, from_vault, join
+from ..core.labels import OUTSIDE, PRIVATE, PUBLIC, join
 from ..core.language import current, speaking, tr, tr_later
-from ..core.messages import NOTHING, Answer, Call, Cancel, Output, Result, Verdict
+from ..core.messages import NOTHING, Answer, Call, Output, Result, Verdict
 from ..core.tools.registry import TOOLS
 from ..kernel.host import Looked, Pass
 from ..kernel.interpreter import codec
 from ..kernel.interpreter.limits import MAX_REPLAYED_STEPS, MAX_STEPS
 from ..kernel.interpreter.machine import Machine, Waiting
 from ..kernel.interpreter.values import PlanError, Value
-from . import failures, jobs, reports
-from .dependencies import NOTICE, Dependencies
+from ..moved import keep_old_names
+from . import endings, jobs, reports
+from .dependencies import Dependencies
 from .host import Follow, Replay
 from .pauses import without_gc
-from .plan.dry_pass import DryPass
 from .plan.trigger import ARRIVED
-from .reports import Rest
-from .stores.conversations import Outcome
-from .stores.journal import UNANSWERED, Run, Step, Summary
+from .rules import failures
+from .stores.journal import LONGEST_DELAY_S, Run, Step
 from .wording import errors
 
-ENDINGS = {
-    "denied": tr_later("You denied it, so I stopped."),
-    "expired": tr_later("The approval expired, so I stopped."),
-}
 BROKEN = tr_later("I had to stop: something failed inside Pratique. Its logs say where.")
-FIRST_DELAY_S, LONGEST_DELAY_S = 5, 900
+FIRST_DELAY_S = 5
 MAX_REREADS = 8  # of the mail that has set a rule off: for about 20 minutes
 MAX_CRASHES = 3
 
-
-def _for_whom(act: Summary) -> str:
-    """A newer version of a reply may be a new mail."""
-    return act.to or act.tool
+log = logging.getLogger(__name__)
 
 
 def _may_wait(run: Run, times: float = float("inf")) -> bool:
     return bool(run.firing) and not run.on_trial and run.delays < times
+
+
+def _was_gated(step: Step) -> bool:
+    """Then it is done, and only its result was still to be read. The gate takes no step twice."""
+    return step.is_a(lambda tool: tool.gated())
 
 
 class Runs:
@@ -57,13 +55,25 @@ class Runs:
             return
         self._deps.pauses.begin(run, partial(self._pass_in, run.turn.language or current(), run, settled))
 
+    @contextmanager
+    def contained(self, run: str) -> Iterator[None]:
+        """A transaction in which a fault ends one run. In a background job, it would end the process."""
+        try:
+            with self._deps.store.transaction():
+                yield
+        except (sqlite3.Error, OSError):  # a full disk, which is not that run's fault
+            raise
+        except Exception:
+            log.exception("a run failed")
+            with self._deps.store.transaction():
+                self.give_up(messages.Step(run=run, step=""))
+
     def take_up(self, run: Run) -> None:
         """A rule's run that is due. The try is stored first, so that one which crashes the process ends."""
-        store = self._deps.store
-        with store.transaction(durable=False):
+        with self._deps.store.transaction(durable=False):
             run.restarts += 1
             self._journal.save(run)
-        with store.transaction():
+        with self.contained(run.id):
             crashes, run.restarts, run.due = run.restarts - 1, 0, 0
             self._journal.save(run)
             if crashes >= MAX_CRASHES:
@@ -80,7 +90,8 @@ class Runs:
             run.delays += 1
             self._journal.save(run)
             self._deps.rescheduled.set()
-        failures.note_delay(self._deps, run, cause)
+        label = PRIVATE | OUTSIDE if step.expects == "workers" else PRIVATE  # a file can take its parser over
+        failures.note_delay(self._deps, run, cause, label)
 
     def settle_or_wait(self, run: Run, step: Step, answer: Answer, error: str | None, *, later: bool) -> None:
         """`later`: the error's cause will pass."""
@@ -120,107 +131,20 @@ class Runs:
 
     def _end(self, run: Run, stop: Looked | PlanError | None, m: Machine) -> None:
         if isinstance(stop, Looked):
+            if lines := reports.by_delegates(steps := endings.after_receipt(self._deps, run)):
+                self._deps.tell(run, "\n".join(lines), reports.label(steps))
             self._deps.end(run, "finished")
             self._on_look(run, stop)
-            return
-        steps = self._after_receipt(run)
-        if stop is None:
-            self._finish(run, steps)
-            return
-        if run.on_trial or any(step.outcome == UNANSWERED for step in steps):
-            reason = errors.explain(stop, run.turn.code, m).text
-            failures.note_stop(self._deps, run, reason, m.seen | m.control)
-            self._deps.end(run, "declined")
-            return
-        label, rest = m.seen | m.control, self._rest(run, steps)  # an error's text may quote anything
-        verdict = next((step.outcome for step in steps if step.outcome in reports.STOPPED_BY_THE_GATE), "")
-        if verdict == "replaced":
-            self._yield_to_newer(run, steps, rest)
-        elif verdict in ENDINGS:
-            outcome: Outcome = "declined" if verdict == "denied" else "failed"
-            self._report_failure(run, tr(ENDINGS[verdict]), steps, rest, label, outcome)
+        elif stop is None:
+            endings.finish(self._deps, run)
         else:
-            why = errors.explain(stop, run.turn.code, m)
-            if why.technical and not from_vault(label):
-                run.error, run.error_label = why.technical, label
-            reason = why.text if why.is_an_answer else tr("I had to stop. {reason}", reason=why.text)
-            self._report_failure(run, reason.strip(), steps, rest, label, "failed")
-
-    def _after_receipt(self, run: Run) -> list[Step]:
-        """The run's steps. Its receipt goes first, so that a report can leave out what that has told."""
-        if self._deps.undo.receipt(run):
-            self._journal.record(run, Step(key=reports.RECEIPT, tool=NOTICE))
-        return self._journal.steps(run)
-
-    def _finish(self, run: Run, steps: list[Step]) -> None:
-        if run.routine or any(step.tool in ("say", "show", "speak") for step in steps):
-            # The plan does not know of an edit, and may have quoted its own text.
-            lines = list(dict.fromkeys([*reports.by_delegates(steps), *reports.edited(steps)]))
-        else:
-            lines = reports.done(steps) or ([] if reports.has_receipt(steps) else [tr("Nothing to do.")])
-        if lines:
-            self._deps.tell(run, "\n".join(lines), reports.label(steps))
-        if run.firing and (sent := reports.sent_unasked(steps)):
-            text, label = f"{run.about}\n{sent}".strip(), reports.label(steps) | run.about_label
-            self._deps.tell(run, text, label, in_digest=True)
-        failures.note_success(self._deps, run, steps)
-        self._deps.end(run, "finished")
-
-    def _rest(self, run: Run, steps: list[Step]) -> Rest:
-        """What the run would have gone on to do, if it is an act that it has got no further than."""
-        if run.state != "running" or not any(step.act and not step.answer for step in steps):
-            return Rest()
-        later: list[Step] = []
-
-        def found(_: Machine, step: Step, call: Call) -> None:
-            step.describe(call)
-            later.append(step)
-
-        with without_gc():
-            whole = DryPass(self._deps, run, steps, found).to_the_end()
-        more = not whole or any(step.tool == tools.Show.id for step in later)
-        return Rest([step.summary() for step in later if step.act], reports.label(later), more)
-
-    def _yield_to_newer(self, run: Run, steps: list[Step], rest: Rest) -> None:
-        left = [*(step.summary() for step in reports.not_done(steps)), *rest.acts]
-        taken_over = Counter[str]()
-        for newer in self._journal.since(run):
-            its = [a for s in self._journal.steps(newer) if s.act for a in (s, *(s.upcoming or ()))]
-            acts = Counter(_for_whom(act if isinstance(act, Summary) else act.summary()) for act in its)
-            if taken_over := acts & Counter(map(_for_whom, left)):
-                break
-        undone = []
-        for act in left if taken_over else left[1:]:  # by the gate's word, it has taken over at least one
-            taken_over[_for_whom(act)] -= 1
-            if taken_over[_for_whom(act)] < 0:
-                undone.append(act)
-        if report := reports.replaced(steps, undone, rest.more):
-            self._deps.tell(run, report, reports.label(steps) | rest.label)
-        self._deps.end(run, "declined")
+            endings.on_error(self._deps, run, stop, m)
 
     def stop(self, run: Run, reason: str) -> None:
-        """At the owner's wish."""
-        steps = self._after_receipt(run)
-        rest = self._rest(run, steps)
-        label = reports.label(steps) | rest.label
-        self._deps.send("backchannel", Cancel(run=run.id), run.owner)
-        self._deps.tell(run, reports.stopped(reason, steps, rest), label, hold="never")
-        self._deps.end(run, "declined")
+        endings.stop(self._deps, run, reason)
 
     def fail(self, run: Run, reason: str) -> None:
-        """Makes no dry pass, since the plan may be what broke the run."""
-        self._deps.send("backchannel", Cancel(run=run.id), run.owner)
-        with speaking(run.turn.language):
-            self._report_failure(run, reason, self._after_receipt(run), Rest(), PUBLIC, "failed")
-
-    def _report_failure(
-        self, run: Run, reason: str, steps: list[Step], rest: Rest, label: Label, outcome: Outcome
-    ) -> None:
-        """An answer to a tap, and an act that may have been done, are always told."""
-        report, label = reports.stopped(reason, steps, rest), label | reports.label(steps) | rest.label
-        always = any(reports.needs_checking(step) or step.outcome == "denied" for step in steps)
-        failures.tell(self._deps, run, steps, report, label, always=always)
-        self._deps.end(run, outcome)
+        endings.fail(self._deps, run, reason)
 
     def give_up(self, message: messages.Step) -> None:
         if (run := self._journal.run(message.run)) and run.state != "ended":
@@ -288,7 +212,7 @@ class Runs:
         match found:
             case run, step if step.expects != "workers" or run.state != "running":
                 pass
-            case run, step if output.error and output.later and _may_wait(run):
+            case run, step if output.error and output.later and _may_wait(run) and not _was_gated(step):
                 self._delay(run, step, output.error)
             case run, step if output.error and output.unreadable and step.excerpt is not None:
                 step.skipped = output.error
@@ -330,7 +254,8 @@ class Runs:
     def _obey(self, run: Run, step: Step, act: Call, link: str) -> None:
         if step.outcome == "held":
             # It holds no outsider's text, but may name a contact's address.
-            self._deps.tell(run, reports.waiting(step, self._after_receipt(run), link), PRIVATE, hold="never")
+            text = reports.waiting(step, endings.after_receipt(self._deps, run), link)
+            self._deps.tell(run, text, PRIVATE, hold="never")
             self._deps.waits(run, link)
             self.advance(run, settled=True)
         elif step.outcome in reports.STOPPED_BY_THE_GATE:
@@ -339,3 +264,6 @@ class Runs:
             self.settle(run, step, NOTHING)
         elif step.is_a(lambda tool: tool.service == "orchestrator"):
             self._attempt(run, step, lambda: self._deps.keep(run, act))
+
+
+keep_old_names(__name__)

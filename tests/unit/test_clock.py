@@ -14,9 +14,9 @@ from pratique.core.storage.places import Places
 from pratique.core.storage.store import Store
 from pratique.orchestrator import clock
 from pratique.orchestrator.dependencies import Dependencies
-from pratique.orchestrator.failures import WORKS_AGAIN
 from pratique.orchestrator.plan.program import Vocabulary
 from pratique.orchestrator.requests import Requests
+from pratique.orchestrator.rules.failures import WORKS_AGAIN
 from pratique.orchestrator.runs import BROKEN
 from pratique.orchestrator.stores.conversations import Turn
 from pratique.orchestrator.stores.journal import Run

@@ -82,6 +82,8 @@ def test_the_filter(head, filter, fits):
     [
         (ALICE, f"Return-Path: <{ALICE}>\nAuto-Submitted: no (a person)\nPrecedence: first-class", ""),
         ("bruno.reply@a.example", "X-Auto-Response-Suppress: DR, RN", ""),
+        (ALICE, "X-Loopia-Auth: user\nX-Loop-Detect: 1", ""),
+        (ALICE, f"X-Loop: {ALICE}", "automatic"),
         (ALICE, "Return-Path: <>", "bounce"),
         ("mailer-daemon@a.example", "Auto-Submitted: auto-replied", "bounce"),
         (ALICE, "Content-Type: Multipart/Report; report-type=delivery-status", "bounce"),
@@ -143,6 +145,15 @@ def test_no_rule_answers_a_machine(a, answer):
     signs = (b"Auto-Submitted: auto-replied", b"Return-Path: <>", b"List-Id: <a.example>")
     assert not come(a, *(sign + b"\r\n" + letter(ALICE) for sign in signs), letter(ME)) and not a.sent
     assert not come(a, letter(ALICE)) and len(a.sent) == 1
+
+
+@slow
+def test_the_digest_names_what_was_sent_before_a_machine_went_unanswered(a):
+    make(a, f"mail.forward(m, {BOB!r})\n{THANK}\nmail.archive([m])", f"may_send_to={BOB!r}")
+    a.tap("Approve")
+    assert not come(a, b"Precedence: bulk\r\n" + letter(ALICE)) and len(a.sent) == 1
+    a.deps.holding.release(1, datetime.fromtimestamp(time.time() + 86_400, UTC))
+    assert not a.settle() and NOT_ANSWERED in a.said and BOB in a.said and "Not done: the rest" in a.said
 
 
 @slow

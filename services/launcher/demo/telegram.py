@@ -28,6 +28,7 @@ PLAIN_FIELDS = (
 )
 ACKNOWLEDGED = ("setMyCommands", "sendChatAction", "answerCallbackQuery")
 REDELIVER_S = 0.05
+PROGRESS = re.compile(r".* \(\d+ s\)")  # the line that chat shows, edits and deletes during a long run
 FORWARDED: Json = {"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}}
 
 
@@ -62,7 +63,7 @@ def _content(args: Json, name: str, entities: str, limit: int, refused: set[str]
 class Bot:
     token: str
     updates: list[Json] = field(default_factory=list)
-    sent: list[Json] = field(default_factory=list)  # the bot's messages that notified, each with a `text`
+    sent: list[Json] = field(default_factory=list)  # the bot's messages but progress, each with a `text`
     shown: dict[tuple[int, int], Json] = field(default_factory=dict)  # all that stand, by chat and id
     calls: list[tuple[str, Json]] = field(default_factory=list)
     # By method: answers to give first. None lets one call through.
@@ -291,7 +292,8 @@ class Telegram:
         content |= self.topic(args["message_thread_id"]) if "message_thread_id" in args else {}
         message: Json = self.message(args["chat_id"], **content) | {"from": bot.user}
         bot.shown[args["chat_id"], message["message_id"]] = message
-        if not args.get("disable_notification"):
-            self.on_send(bot, heard := {"text": "(a file)"} | message)
+        silent = {"silent": True} if args.get("disable_notification") else {}
+        if not (silent and PROGRESS.fullmatch(message.get("text", ""))):
+            self.on_send(bot, heard := {"text": "(a file)"} | message | silent)
             bot.sent.append(heard)
         return message

@@ -57,6 +57,8 @@ def take_back(collection: Collection, change: Change, now: datetime, zone: ZoneI
         return True
     if current and current.label != change.record.label:  # it has taken a label since, which must stay
         old = replace(old, label=old.label | current.label)
+    if old.data.get("spent"):  # a rule that runs once. Its removal has ended that run
+        old = replace(old, data=old.data | {"spent": False})
     if restored := reminders.resumed(old, now, zone) if collection.name == "reminder" else old:
         collection.save(restored)
     return restored is not None

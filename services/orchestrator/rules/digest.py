@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 
 from ...core import inert
 from ...core.labels import OUTSIDE, Label, join
-from ...core.language import dated, tr
-from ...core.messages import Addressed
+from ...core.language import dated, tr, tr_n
+from ...core.messages import Addressed, File
 from ..plan import sites
 from ..stores.held import Held
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ..dependencies import Dependencies
 
 LINE_CHARS = 1000  # so that Telegram's limit falls between two lines, and the next part has its bar
+MAX_CHARS = 12_000  # of one rule. The rest is a file, or the owner's answers would queue behind a flood
+FILE_CHARS = 10_000_000  # below Telegram's 50 MB
 
 
 def moment(at: float, zone: ZoneInfo) -> str:
@@ -37,6 +39,27 @@ def _barred(held: Held, zone: ZoneInfo) -> str:
     lines = (line if held.label.trusted else inert.stripped(line) for line in text.splitlines())
     cut = (line[n : n + LINE_CHARS] for line in lines for n in range(0, len(line) or 1, LINE_CHARS))
     return "\n".join([moment(held.written, zone), *(f"│ {line}" for line in cut)])
+
+
+def _worded(group: list[Held], zone: ZoneInfo) -> tuple[str, list[File]]:
+    """The first messages, and files with those that do not fit."""
+    shown, room = list[str](), MAX_CHARS
+    for held in group:
+        if len(held.text) > room or len(text := _barred(held, zone)) > room:
+            break
+        shown.append(text)
+        room -= len(text)
+    if rest := group[len(shown) :]:
+        shown.append(
+            tr_n(
+                "{n} message did not fit here. It is in the file.",
+                "{n} messages did not fit here. They are in the file.",
+                len(rest),
+            )
+        )
+    whole = "".join(f"{moment(held.written, zone)}\n{held.text.strip()}\n\n" for held in rest)
+    parts = (whole[n : n + FILE_CHARS].encode() for n in range(0, len(whole), FILE_CHARS))
+    return "\n\n".join(shown), [File(name="digest.txt", content_type="text/plain", content=p) for p in parts]
 
 
 class _Batch:
@@ -56,8 +79,10 @@ class _Batch:
         if run := source.writer and source.writer.model_copy(deep=True):
             if sites.sites(run.turn.code, run.vocabulary.tools):
                 run.turn.code = ""
+            known = self._deps.history.wrote(run)  # of a message that was not held, and so its outcome is
             self._deps.history.routine_wrote(run, text, label, showed=showed)
-            self._deps.history.note(run, "finished")
+            if not known:
+                self._deps.history.note(run, source.outcome)
 
     def receipt(self, held: Held) -> None:
         if found := self._deps.undo.merged(held.receipt):
@@ -66,7 +91,7 @@ class _Batch:
 
     def messages(self, group: list[Held], *, may_pick: bool = False) -> None:
         deps, last = self._deps, group[-1]
-        text = "\n\n".join(_barred(held, deps.settings.timezone) for held in group)
+        text, files = _worded(group, deps.settings.timezone)
         label, list_id = join(held.label for held in group), ""
         self._note(last, "\n".join(held.text for held in group), label, showed=may_pick)
         if any(held.choices for held in group):  # a number must not fall to an earlier list instead
@@ -75,6 +100,8 @@ class _Batch:
             if not may_pick:
                 text += "\n\n" + tr("Several lists came together, so a number picks from none of them.")
         self._tell(last, text, label, markup=all(held.markup for held in group), list_id=list_id)
+        for file in files:
+            deps.tell(self._to, "", label, files=[file], silent=True)
         for held in group:
             if held.writer:
                 deps.keeper.told(held.writer, f"{held.heading}\n{held.text}", held.label, OUTSIDE)

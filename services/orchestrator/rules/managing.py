@@ -89,6 +89,18 @@ def show(deps: Dependencies, to: Addressed) -> None:
         deps.tell(to, text)
 
 
+def tell_of_waiting(deps: Dependencies, to: Addressed) -> None:
+    """After /stop, which ends only the runs that have begun."""
+    entries = (deps.triggers.entry(to.owner, rule) for rule in deps.firings.rules(to.owner))
+    if n := sum(deps.firings.waiting(entry.id) for entry in entries if entry):
+        text = tr_n(
+            "Your rules have {n} more run to do. /rules can pause or remove them.",
+            "Your rules have {n} more runs to do. /rules can pause or remove them.",
+            n,
+        )
+        deps.tell(to, text)
+
+
 def _remove(deps: Dependencies, tap: RuleTap, entry: StoredRecord) -> None:
     """As if the owner had asked for it, so it has the usual receipt."""
     run = Run(

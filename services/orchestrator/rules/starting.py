@@ -38,7 +38,8 @@ def _drop(deps: Dependencies, runs: Runs, owner: int, rule: str) -> None:
     with deps.store.transaction():
         for run in deps.journal.active(owner):
             if run.routine == rule:
-                runs.stop(run, tr("Stopped, because the rule is removed."))
+                with runs.contained(run.id):
+                    runs.stop(run, tr("Stopped, because the rule is removed."))
         if n := deps.firings.drop(rule):
             text = tr_n(
                 "A removed rule had {n} more run to do, which I dropped.",
@@ -58,7 +59,7 @@ def start_due(deps: Dependencies, runs: Runs, owner: int, now: datetime) -> floa
         elif not entry.data.get("paused") and _start(deps, runs, owner, entry, now):
             deps.rescheduled.set()  # one at a time, so that the owner's messages get in between
     for entry in deps.trials.finished(owner):
-        with deps.store.transaction():
+        with runs.contained(entry.data["trial_for"]):
             runs.settle(*deps.trials.report(owner, entry), NOTHING)
     for run in deps.journal.due(owner, now.timestamp()):
         runs.take_up(run)

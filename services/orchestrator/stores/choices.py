@@ -37,7 +37,7 @@ IN_MIND_S = 3600  # for this long, the owner may still be answering a list
 NOTICED_S = 60  # after this long, they have seen a newer one that came unasked
 CHOICES = "#choices"  # among a run's variables; no plan can name it
 NUMBERED_LINE = re.compile(
-    r"""^ [\W_]* (?: [^\W\d]{1,6} \W{1,3} )?                         # a bullet, or a word such as "No."
+    r"""^ (?: [^\w\n] | _ )* (?: [^\W\d]{1,6} \W{1,3} )?             # a bullet, or a word such as "No."
         (?: \d{1,3} (?: [.):_\]] (?!\d) | \ ?[-–·]\  | \W?\u20e3 )   # not a count, an amount or a date
           | [①-⓿❶-➓] )""",
     re.MULTILINE | re.VERBOSE,

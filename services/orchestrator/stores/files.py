@@ -12,7 +12,7 @@ from ...core.tools import file_parts
 from .journal import Run
 
 KEPT_DAYS = 7
-KEPT_BYTES = 500_000_000  # for each owner
+KEPT_BYTES = 500_000_000  # for each owner, and as much for their triggered rules
 MAX_RECEIPT_BYTES = 15_000_000
 RECEIPTS_BYTES = 2_000_000_000  # for each owner
 MAX_FILES = 20  # in one call
@@ -43,6 +43,8 @@ MIGRATIONS = [
     "UPDATE files SET text = NULL",  # XML, Markdown and the like had passed for all that a recipient sees
     # Receipts, which do not expire
     "CREATE TABLE IF NOT EXISTS pinned (id TEXT PRIMARY KEY, owner INTEGER, size INTEGER)",
+    # Those that only triggered rules have read. A flood of them must not push out the owner's
+    "CREATE TABLE IF NOT EXISTS rule_files (id TEXT PRIMARY KEY)",
 ]
 UNPINNED = "id NOT IN (SELECT id FROM pinned)"
 # Once no expense has it, and no Undo could give it back to one.
@@ -100,6 +102,10 @@ class Files:
             file.content_type,
             file.text,
         )
+        if not run.firing:
+            self._store.run("DELETE FROM rule_files WHERE id = ?", id)
+        elif not self._store.one("SELECT 1 FROM files WHERE id = ?", id):
+            self._store.run("REPLACE INTO rule_files VALUES (?)", id)
         self._store.run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
         self._store.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, file.content)
         return id
@@ -112,7 +118,8 @@ class Files:
     def trim(self, owner: int) -> None:
         """Drops the owner's oldest files beyond `KEPT_BYTES`. Call it after `put`."""
         self._drop(
-            "id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY at DESC) AS total FROM files"
+            "id IN (SELECT id FROM (SELECT id,"
+            " sum(size) OVER (PARTITION BY id IN rule_files ORDER BY at DESC) AS total FROM files"
             f" WHERE owner = ? AND {UNPINNED}) WHERE total > ?)",
             *(owner, KEPT_BYTES),
         )
@@ -152,3 +159,4 @@ class Files:
     def _drop(self, where: str, *args: object) -> None:
         for (id,) in self._store.all(f"DELETE FROM files WHERE {where} AND {UNPINNED} RETURNING id", *args):
             self._store.run("DELETE FROM contents WHERE id = ?", id)
+            self._store.run("DELETE FROM rule_files WHERE id = ?", id)

@@ -148,6 +148,10 @@ class History:
             self._conversations.keep(run.conversation, run.n, {SENT_TO: _sent_to(run, steps)})
         self._conversations.revise(run.conversation, turn)
 
+    def wrote(self, run: Run) -> bool:
+        """Whether it is a routine's run whose message the owner has got lately."""
+        return bool(self._routine(run))
+
     def routine_wrote(self, run: Run, text: str, label: Label, *, showed: bool) -> None:
         kept = self._routine(run)
         if not kept and run.state == "ended":

@@ -20,7 +20,8 @@ from ..plan.program import Vocabulary
 from .conversations import Turn
 from .firings import Firing
 
-KEPT_RUNS = 20  # ended ones, for each owner
+KEPT_RUNS = 20  # ended ones, for each owner, and as many that a mail, a page or a webhook has set off
+LONGEST_DELAY_S = 900
 POSTPONED = "its turn"  # what a job expects while too many others of its run are at the workers
 UNANSWERED = "unanswered"  # the outcome of an answer to a machine, which never got to the gate
 DELAYED = "state = 'running' AND json_extract(data, '$.due') > 0"
@@ -233,7 +234,11 @@ class Journal:
         return self._runs("WHERE owner = ? AND state != 'ended' ORDER BY n", owner)
 
     def due(self, owner: int, now: float) -> list[Run]:
-        return self._runs(f"WHERE owner = ? AND {DELAYED} AND json_extract(data, '$.due') <= ?", owner, now)
+        """Also those that a clock which was ahead has put off for longer than any run waits."""
+        waits = "json_extract(data, '$.due') > ?2 AND json_extract(data, '$.due') < ?2 + ?3"
+        return self._runs(
+            f"WHERE owner = ?1 AND {DELAYED} AND NOT ({waits})", owner, now, 2 * LONGEST_DELAY_S
+        )
 
     def next_due(self, owner: int) -> float | None:
         sql = f"SELECT min(json_extract(data, '$.due')) FROM runs WHERE owner = ? AND {DELAYED}"
@@ -245,9 +250,13 @@ class Journal:
         later = self._runs("WHERE owner = ? AND n > ? ORDER BY n DESC", run.owner, run.n)
         return [other for other in later if not other.routine]
 
-    def last_planned(self, owner: int, topic: int | None = None) -> Run | None:
+    def last_planned(
+        self, owner: int, topic: int | None = None, wrote: Callable[[Run], bool] = bool
+    ) -> Run | None:
+        """A triggered run that `wrote` nothing to its owner displaces no other."""
         runs = self._runs("WHERE owner = ? ORDER BY n DESC", owner)
-        return next((run for run in runs if run.turn.code and run.topic == topic), None)
+        runs = [run for run in runs if run.turn.code and run.topic == topic]
+        return next((run for run in runs if not run.firing or wrote(run)), runs[0] if runs else None)
 
     def ended(self, owner: int) -> list[Run]:
         return self._runs("WHERE owner = ? AND state = 'ended'", owner)
@@ -303,9 +312,13 @@ class Journal:
         self._store.run("DELETE FROM steps WHERE run = ? AND json_extract(data, '$.act') IS NULL", run.id)
         for step in self.steps(run):
             self.record(run, step)
-        old = "SELECT id FROM runs WHERE owner = ? AND state = 'ended' ORDER BY n DESC LIMIT -1 OFFSET ?"
-        self._store.run(f"DELETE FROM steps WHERE run IN ({old})", run.owner, KEPT_RUNS)
-        self._store.run(f"DELETE FROM runs WHERE id IN ({old})", run.owner, KEPT_RUNS)
+        old = (
+            "SELECT id FROM runs WHERE owner = ? AND state = 'ended'"
+            " AND (json_extract(data, '$.firing') NOT NULL) = ? ORDER BY n DESC LIMIT -1 OFFSET ?"
+        )
+        which = run.owner, bool(run.firing), KEPT_RUNS
+        self._store.run(f"DELETE FROM steps WHERE run IN ({old})", *which)
+        self._store.run(f"DELETE FROM runs WHERE id IN ({old})", *which)
 
 
 keep_old_names(__name__)

@@ -6,12 +6,13 @@ from hashlib import sha256
 
 from pydantic import BaseModel, Field
 
-from ..core.labels import PRIVATE, Label
-from ..core.language import tr, tr_later
-from .dependencies import Dependencies
-from .records.collection import StoredRecord
-from .rules.holding import Hold
-from .stores.journal import Run, Step
+from ...core.labels import Label
+from ...core.language import tr, tr_later
+from ...moved import keep_old_names
+from ..dependencies import Dependencies
+from ..records.collection import StoredRecord
+from ..stores.journal import Run, Step
+from .holding import Hold
 
 MAX_CAUSES = 3  # told in one spell of failures: an outsider may be able to vary the text
 DELAYS_UNTOLD = 3
@@ -21,6 +22,7 @@ ON_AND_OFF = tr_later(
     "It fails on and off. I will keep trying, and tell you when it has worked for six hours."
 )
 GOES_ON = tr_later("The rule stays on. If it fails like this again, the daily digest will say on what.")
+ONLY_ONCE = tr_later("This rule was to run once, so it is now gone.")
 WORKS_AGAIN = tr_later("This routine works again.")
 
 
@@ -36,10 +38,15 @@ class Failures(BaseModel):
         return self.last is not None and abs(now - self.last) < STEADY
 
 
+def _entry(deps: Dependencies, run: Run) -> StoredRecord | None:
+    return deps.collection(run.owner, "reminder").get(run.routine) if run.routine else None
+
+
 def _find(deps: Dependencies, run: Run) -> tuple[StoredRecord, Failures] | None:
     """None unless the run is a routine's that will run again."""
-    entry = deps.collection(run.owner, "reminder").get(run.routine) if run.routine else None
-    return (entry, Failures.model_validate(entry.data.get("failures", {}))) if entry else None
+    if not (entry := _entry(deps, run)) or entry.data.get("spent"):
+        return None
+    return entry, Failures.model_validate(entry.data.get("failures", {}))
 
 
 def _save(deps: Dependencies, run: Run, entry: StoredRecord, failures: Failures) -> None:
@@ -65,8 +72,10 @@ def news_of(deps: Dependencies, run: Run, steps: list[Step], report: str) -> str
     return f"{report}\n{tr(outlook)}" if new else None
 
 
-def _about(run: Run, text: str) -> str:
-    return f"{run.about}\n{text}" if run.about else text
+def worded(deps: Dependencies, run: Run, report: str) -> str:
+    """The report on a run that ends early, under what has set it off. It needs `run.about_label`."""
+    gone = (entry := _entry(deps, run)) and entry.data.get("spent")
+    return "\n".join(filter(None, [run.about, report, tr(ONLY_ONCE) if gone else ""]))
 
 
 def tell(deps: Dependencies, run: Run, steps: list[Step], report: str, label: Label, *, always: bool) -> None:
@@ -75,7 +84,7 @@ def tell(deps: Dependencies, run: Run, steps: list[Step], report: str, label: La
         note_stop(deps, run, report, label)
     elif news := report if always else news_of(deps, run, steps, report):
         hold: Hold = "never" if always else "in quiet hours"
-        deps.tell(run, _about(run, news), label | run.about_label, hold=hold)
+        deps.tell(run, worded(deps, run, news), label | run.about_label, hold=hold)
     elif run.firing:
         note_stop(deps, run, report, label)
 
@@ -85,14 +94,14 @@ def note_stop(deps: Dependencies, run: Run, reason: str, label: Label) -> None:
     if run.on_trial:
         deps.trials.note(run, " ".join(reason.split()), label)
     else:
-        deps.tell(run, _about(run, reason), label | run.about_label, in_digest=True)
+        deps.tell(run, worded(deps, run, reason), label | run.about_label, hold="for the digest")
 
 
-def note_delay(deps: Dependencies, run: Run, cause: str) -> None:
+def note_delay(deps: Dependencies, run: Run, cause: str, label: Label) -> None:
     """A short one is no news."""
     text = tr("{cause}\nThis rule waits, and will catch up.", cause=cause)
     if run.delays >= DELAYS_UNTOLD and deps.told.is_news(run.routine, text):
-        deps.tell(run, text, PRIVATE, hold="in quiet hours")
+        deps.tell(run, text, label, hold="in quiet hours")
 
 
 def note_success(deps: Dependencies, run: Run, steps: list[Step]) -> None:
@@ -105,3 +114,6 @@ def note_success(deps: Dependencies, run: Run, steps: list[Step]) -> None:
     elif failures.told and proven and not (run.firing or (failures.on_and_off and failures.recent(run.now))):
         _save(deps, run, entry, Failures(last=failures.last))
         deps.tell(run, tr(WORKS_AGAIN))
+
+
+keep_old_names(__name__)
