@@ -53,6 +53,7 @@ def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
     file = tmp_path_factory.mktemp("backups") / "pratique.zip"
     Vault(system.places, owner.id, home.vault_key(system.home)).add("will.txt", b"All to the cat.")
     owner.run("todo.add('Water the plants')")
+    owner.attach("tea.txt", "One tea.", "expense.add(3, 'Tea', receipt=attachments[0])")
     assert owner.ask("Tell Bob.", "mail.send(['bob@example.com'], 'Hi', confirm('Hello.'))") == WAITING
     card = owner.card()
     made = system.cli("backup", file)
@@ -67,7 +68,7 @@ def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
     assert result.returncode == 0 and "Spend since then is not counted" in result.stdout, result.stderr
     places, again = Places(spare.home, spare.home), Owner(spare, owner.id)
     assert (spare.home / "mcp" / "desk.json").read_bytes() == (system.home / "mcp" / "desk.json").read_bytes()
-    assert rows(places, "watchdog", f"SELECT count(*) FROM calls WHERE owner = '{owner.id}'") == [(2,)]
+    assert rows(places, "watchdog", f"SELECT count(*) FROM calls WHERE owner = '{owner.id}'") == [(3,)]
     assert "restored the backup" in list(Audit(places).entries())[-1] and Switches(places).paused
     Switches(places).resume("", home.settings(spare.home))  # the pause is not what holds the act back
     spare.config["telegram"]["owners"] = [owner.id]
@@ -84,6 +85,8 @@ def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
     again.tap(again.card(), "Approve")
     until(lambda: "Tell Bob.Water the plantsAll to the cat." in str(again.messages(spare.telegram.chat)))
     assert spare.mailbox.sent == []
+    again.write("The receipt.", "say('Here.', expense.list()[0].receipt)")
+    until(lambda: b"One tea." in spare.telegram.files.values())
 
 
 @pytest.fixture

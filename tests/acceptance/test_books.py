@@ -105,3 +105,18 @@ def test_a_month_from_the_first_invoice_to_the_accountants_inbox(spare):
     ]
     assert [row["amount"] for row in sheets["Money in"]] == [2380]
     assert "Müller" not in spare.seen_by_planner()
+
+
+def test_a_pack_at_its_limit_reaches_the_chat_and_the_accountant(system, owner):
+    scans = [picture() + random.Random(n).randbytes(14_980_000) for n in range(4)]
+    for n, scan in enumerate(scans, 1):
+        plan = f"expense.add(5, 'Parking', date=date(2026, 3, {n}), receipt=attachments[0])"
+        assert owner.attach("scan.png", scan, plan).startswith("Done: a new expense.")
+    pack = "expense.pack(date(2026, 3, 1), date(2026, 4, 1))"
+    assert owner.run(f"say('Here.', {pack})").startswith("Here.")
+    assert list(unpacked(*(owner.file() for _ in scans))[0].values()) == scans
+    owner.approve(owner.run(f"mail.send({ACCOUNTANT!r}, 'March', 'Here.', attachments={pack})"))
+    assert owner.hear().startswith("Done")
+    mails = [sent for _, sent in system.mailbox.sent]
+    assert max(map(len, mails)) < 25_000_000
+    assert list(unpacked(*(part for sent in mails for part in parsed(sent)[1].values()))[0].values()) == scans

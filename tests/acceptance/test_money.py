@@ -108,7 +108,8 @@ def test_a_row_is_not_booked_again_after_a_change_or_from_a_second_copy(owner):
     twice = (
         "i = read_invoice(attachments[0])\nfor _ in 'ab':\n  expense.add(i.total, i.seller, note=i.number)\n"
     )
-    assert "already booked" in owner.attach("a.xml", UBL, twice + TOTALS)
+    assert "20.00 EUR was paid before" in owner.attach("a.xml", UBL, twice + TOTALS)
+    assert "already booked" in owner.hear()
     assert first_line(owner.hear()) == '[["other", "119.00", "EUR"], ["food", "6.20", "EUR"]]'
 
 

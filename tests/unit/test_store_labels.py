@@ -312,15 +312,17 @@ def test_a_warning_about_an_invoice_has_the_labels_of_all_that_it_was_compared_w
     assert "IBAN has changed" in assistant.replies[0].text
 
 
-def test_an_invoice_is_noted_once_unless_it_is_from_the_vault_or_has_no_seller(assistant):
+def test_an_invoice_is_noted_once_unless_it_is_from_the_vault(assistant):
     (
         read_invoice(assistant, "1", V),
         read_invoice(assistant, "2", A, seller=""),
         read_invoice(assistant, "3", B),
     )
     assert [entry.label for entry in assistant.deps.collection(1, "invoice").between()] == [
-        B.kept("your invoices")
+        A.kept("your invoices"),
+        B.kept("your invoices"),
     ]
+    assert read_invoice(assistant, "4", B, "DE2", seller="") == B  # with no seller, it is compared with none
 
 
 def test_why_a_file_was_skipped_has_that_files_label(assistant):

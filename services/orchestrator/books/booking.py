@@ -143,7 +143,7 @@ def _warn_of_twins(
     context: RecordContext, new: list[tuple[StoredRecord, tools.RowRef]], seen: set[str]
 ) -> None:
     """Formats word a payment differently. `seen` has the origins of all of this statement's rows."""
-    collection, others = context.collection("expense"), defaultdict(list)
+    collection, others = context.collection("expense"), defaultdict[object, list[StoredRecord]](list)
     for day in {entry.key for entry, _ in new}:
         for old in collection.under(day):
             if old.data["from_bank"] and old.data["origin"] not in seen:
