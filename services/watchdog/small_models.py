@@ -1,19 +1,17 @@
 """For a model without tools, or with a short context. Its callers need not know."""
 
 import json
-import re
 from typing import Any
 from uuid import uuid4
 
 from ..core.llm.neutral import Call, Jpeg, ModelTurn, Text, Thinking, ToolCall, ToolResult, UserTurn
+from ..core.llm.tokens import PICTURE_TOKENS, tokens
 
 WORDS = "words"  # the key of an answer that calls no tool
 ONE = "To call `{}`, reply with its arguments as one JSON object, and with nothing else. Its form:"
 SEVERAL = "Reply with one JSON object, and with nothing else. Its one key is the tool that you call:"
 NOTED = ("format", "pattern", "minimum", "maximum", "description")
-PIECE = re.compile(r"[A-Za-z]{1,5}|[^ ]| {2,8}")
 TURN_TOKENS = 8
-PICTURE_TOKENS = 1500
 MAX_REPEATS = 1000  # llama.cpp compiles no grammar with 2,000
 
 
@@ -131,16 +129,11 @@ def with_tools(call: Call, turn: ModelTurn) -> ModelTurn:
     return turn
 
 
-def _text_tokens(text: str) -> int:
-    """A short word, a digit or a sign is one. A character outside ASCII is one and a half, or more."""
-    return sum(1 for _ in PIECE.finditer(text)) + (len(text.encode()) - len(text)) // 2
-
-
 def prompt_tokens(call: Call) -> int:
-    """An estimate, on the high side for prose and tables. No API that all servers have counts tokens."""
+    """An estimate, on the high side for prose and tables."""
     texts = [call.instructions, *(tool.model_dump_json() for tool in call.tools)]
     for part in (part for turn in call.turns for part in turn.parts):
         if isinstance(part, Text | Thinking | ToolResult | ToolCall):
             texts.append(part.arguments if isinstance(part, ToolCall) else part.text)
     framing = TURN_TOKENS * len(texts) + PICTURE_TOKENS * len(call.pictures)
-    return framing + sum(map(_text_tokens, texts))
+    return framing + sum(map(tokens, texts))

@@ -1,11 +1,10 @@
 """Cuts data that is too long for one model call into parts, and words what a reader is asked about each."""
 
 import json
-import re
 from typing import Any, NamedTuple
 
-# As the watchdog counts, which refuses a call that a model has no room for.
-TOKEN = re.compile(r"[A-Za-z]{1,5}|[^ ]| {2,8}")
+from ..core.llm.tokens import tokens
+
 MAX_CONTEXT_CHARS = 300
 # Where a part may end, best first. A list or a record comes as JSON, which writes a line's end as \n.
 ENDS = ("\n\n", "\\n\\n", "}, ", "\n", "\\n", ". ", " ")
@@ -36,10 +35,6 @@ class Part(NamedTuple):
 
     def __str__(self) -> str:
         return f"<before>\n{self.before}\n</before>\n{self.text}" if self.before else self.text
-
-
-def tokens(text: str) -> int:
-    return TOKEN.subn("", text)[1] + (len(text.encode(errors="replace")) - len(text)) // 2
 
 
 def _end(data: str, start: int, room: int) -> int:

@@ -20,6 +20,7 @@ from ..core.llm.forms import Form, Prompt
 from ..core.llm.metering import metering
 from ..core.llm.models import Model, billed_to
 from ..core.llm.neutral import Jpeg, Text
+from ..core.llm.tokens import PICTURE_TOKENS, tokens
 from ..core.messages import File, Job, Parse, Question
 from . import answer_dates, parts
 from .documents import pictures
@@ -28,11 +29,8 @@ from .documents.pictures import MAX_PICTURES, Pictures
 from .isolation.child import isolated
 
 MAX_OUTPUT_TOKENS = 6144
-MAX_CALL_TOKENS = (
-    120_000  # of a call and its answer, unless the model's context is set. Hosted ones hold that
-)
+MAX_CALL_TOKENS = 120_000  # of a call and its answer, unless the model's context is less
 FRAMING_TOKENS = 150  # of the turns, and of what the watchdog tells a model without tools
-PICTURE_TOKENS = 1500
 MIN_PART_TOKENS = 300
 MAX_PARTS = 200
 KEPT_SCHEMAS = 32  # a loop asks for the same type again and again
@@ -117,7 +115,7 @@ class Reading:
     def _room(self, task: str, shown: Pictures, schema: dict[str, Any]) -> int:
         """Tokens that are left for the data, if a quarter of a small context is kept for the answer."""
         context = min(self._limits.context_tokens or MAX_CALL_TOKENS, MAX_CALL_TOKENS)
-        fixed = parts.tokens(INSTRUCTIONS + SHOWN + LEFT_OUT + task + json.dumps(schema)) + FRAMING_TOKENS
+        fixed = tokens(INSTRUCTIONS + SHOWN + LEFT_OUT + task + json.dumps(schema)) + FRAMING_TOKENS
         return context - min(context // 4, MAX_OUTPUT_TOKENS) - fixed - PICTURE_TOKENS * len(shown["jpegs"])
 
     def _part_task(self, n: int, count: int) -> str:
@@ -155,10 +153,8 @@ class Reading:
 
     async def of(self, data: str, shown: Pictures, task: str) -> Any:
         schema = self._question.json_schema
-        room, needed = (
-            self._room(self._part_task(MAX_PARTS, MAX_PARTS), shown, self._part_form),
-            parts.tokens(data),
-        )
+        room = self._room(self._part_task(MAX_PARTS, MAX_PARTS), shown, self._part_form)
+        needed = tokens(data)
         if needed <= self._room(task, shown, schema) or room < MIN_PART_TOKENS:  # then the watchdog says why
             return await self._ask(task, data, shown, schema)
         too_long = Unreadable(tr("That is too long for the model, even in parts. Ask about a part of it."))
@@ -170,7 +166,7 @@ class Reading:
             return {"value": listed}  # in code, since no model could write a long list out again
         findings = "\n\n".join(parts.findings(n, one) for n, one in enumerate(answers, 1))
         task = parts.COMBINE.format(task=self._question.instruction)
-        if parts.tokens(findings) > max(needed // 2, self._room(task, NO_PICTURES, schema)):
+        if tokens(findings) > max(needed // 2, self._room(task, NO_PICTURES, schema)):
             raise too_long  # or it would never end
         return await self.of(findings, NO_PICTURES, task)
 

@@ -46,10 +46,18 @@ say(f'{bill.total:.2f} in {bill.city}')"""
     assert owner.run(plan).startswith("12.50 in Lisbon")
 
 
-def test_a_mail_beyond_its_context_is_refused_and_not_cut(system, owner, ollama):
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("'What is the order number?', body * 100", "too long for the model, even in parts"),
+        ("body, 'What is the order number?'", "more than the 4,096 tokens that home:smollm2 can read"),
+    ],
+    ids=["data", "task"],
+)
+def test_what_it_cannot_read_even_in_parts_is_refused_and_not_cut(system, owner, ollama, arguments, cause):
     """Ollama itself would drop a part of the prompt, and answer from the rest."""
     parcels = "\r\n".join(f"Parcel {n} is on its way." for n in range(600))
     system.mailbox.mails[:] = [letter("shop@a.example", f"Your order number is 48213.\r\n{parcels}")]
     before = ollama.requests
-    assert "more than the 4,096 tokens that home:smollm2 can read" in owner.run(ORDER)
+    assert cause in owner.run(f"body = mail.search()[0].body\nsay(extract({arguments}, int))")
     assert ollama.requests == before and not system.model.requests["reader"]

@@ -12,6 +12,7 @@ from pratique.core.labels import Label
 from pratique.core.llm import metering
 from pratique.core.llm.failures import Unreadable
 from pratique.core.llm.neutral import ModelTurn, ToolCall
+from pratique.core.llm.tokens import tokens
 from pratique.core.messages import Attached, Parse, Question
 from pratique.watchdog import small_models
 from pratique.workers import parts, reader
@@ -95,7 +96,7 @@ def test_a_short_text_takes_one_call():
 def test_any_text_is_cut_into_parts_that_fit(data):
     cut = parts.cut(data, 1000, 200)
     assert "".join(part.text for part in cut) == data
-    assert max(parts.tokens(str(part)) for part in cut) <= 1000
+    assert max(tokens(str(part)) for part in cut) <= 1000
 
 
 def test_what_cannot_be_read_to_its_end_gives_a_cause_and_no_partial_answer():
