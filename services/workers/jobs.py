@@ -15,7 +15,7 @@ from ..core.rules import READ_PAGE
 from ..core.settings import Settings
 from ..core.tools import Document
 from .documents import formats
-from .documents.kinds import XLSX, kind_of, readable_kind
+from .documents.kinds import XLSX, readable_kind
 from .invoices import reading
 from .invoices import sources as invoice_sources
 from .invoices.sources import Source
@@ -40,8 +40,6 @@ async def _read(unreadable: str, how: Callable[..., object], file: File, *args: 
 
 async def _invoice(file: File, job: Job, model: Model, currency: str) -> JsonValue:
     try:
-        if kind_of(file) == "zip":  # it may hold several, and the model would give just one
-            raise Unreadable(tr(NO_INVOICE, cause=tr("it is an archive; send the invoices in it one by one")))
         sources = [Source.model_validate(s) for s in await _read(NO_INVOICE, invoice_sources.sources, file)]
         return await reading.read(sources, job, model, currency)
     except Unreadable as refusal:

@@ -23,6 +23,8 @@ from documents import (
     workbook,
     zipped,
 )
+from openpyxl import Workbook
+from openpyxl.chart import BarChart
 from PIL import Image
 from pratique.core.errors import Refusal
 from pratique.core.messages import Parse
@@ -30,6 +32,7 @@ from pratique.workers.documents import archives, formats, parsing, pictures, tab
 from pratique.workers.invoices import sources
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import DictionaryObject
+from pypdfium2 import PdfDocument, PdfMatrix
 from world import SHARED, needs_shared
 
 pytestmark = pytest.mark.slow
@@ -68,6 +71,7 @@ Date\tPayee\tAmount\tTax
 March B2: [comment by Bob: Too high?]"""
 TEXTS = {"lease.docx": LEASE, "lease.odt": LEASE, "talk.pptx": TALK, "talk.odp": TALK}
 TEXTS |= {f"costs.{ending}": COSTS for ending in ("xlsx", "ods", "xls")}
+URL = '"https://a"'
 NO_VALUE = "[a formula with no stored value]"
 
 
@@ -85,6 +89,14 @@ def parse(*files, model=None):
 
 def run(words, settings=""):
     return f"<w:r><w:rPr>{settings}</w:rPr><w:t>{words}</w:t></w:r>"
+
+
+def cell(words):
+    return f"<tc><p>{run(words)}</p></tc>"
+
+
+def control(content):
+    return f"<sdt><sdtContent>{content}</sdtContent></sdt>"
 
 
 def changed(content, part, old, new):
@@ -133,8 +145,20 @@ def test_each_library_loads_in_the_confined_child():
         ("<w:object/>", "[a chart or an embedded file, which was not read]"),
         (f"<w:moveFrom>{run('a')}</w:moveFrom><w:moveTo>{run('a')}</w:moveTo>", "[deleted: a][inserted: a]"),
         (f"<w:r><w:instrText>PAGE</w:instrText></w:r>{run(3)}", "3"),
+        (
+            f"<instrText>HYPERLINK </instrText><instrText>{URL}</instrText><fldChar/>{run('a')}",
+            "[https://a] a",
+        ),
+        (f"<fldSimple instr='HYPERLINK {URL}'>{run('b')}</fldSimple>", "b [https://a]"),
+        (
+            f"<sdt><sdtPr><showingPlcHdr/></sdtPr><sdtContent>{run('Ann')}</sdtContent></sdt>",
+            "[not filled in: Ann]",
+        ),
+        (run(10) + run(-3, "<vertAlign val='superscript'/>"), "10^-3"),
+        (f"<tr>{cell('a')}{control(control(cell('b')))}{cell('c')}</tr>", "a\tb\tc"),
+        (f"<tr><tc><tr>{cell(1)}{cell('')}{cell(200)}</tr></tc>{cell('c')}</tr>", "[1 | | 200]\tc"),
     ],
-    ids=range(10),
+    ids=range(16),
 )
 def test_what_word_writes_otherwise(body, expected):
     assert text("a.docx", docx(f"<w:p>{body}</w:p>")) == expected
@@ -152,6 +176,64 @@ def test_clauses_are_numbered_through_styles_and_start_again_where_word_says():
     body = "".join(f"<p><pPr><pStyle val='B'/>{setting}</pPr>{run('x')}</p>" for setting in own)
     read = text("a.docx", docx(body, styles=styles, numbering=lists))
     assert read.splitlines() == ["Art. IX x", "x", "Art. X x", "Art. I x", "Art. II x"]
+
+
+def test_a_deleted_clause_has_no_number_and_a_paragraphs_style_can_hide_it():
+    levels = "<lvl ilvl='0'><start val='1'/><lvlText val='%1.'/></lvl>"
+    levels += "<lvl ilvl='1'><numFmt val='none'/><lvlText val='%2'/></lvl>"
+    lists = (
+        f"<abstractNum abstractNumId='1'>{levels}</abstractNum><num numId='1'><abstractNumId val='1'/></num>"
+    )
+    clause = "<p><pPr><numPr><ilvl val='{}'/><numId val='1'/></numPr>{}</pPr>{}</p>".format
+    body = clause(0, "<rPr><del/></rPr>", f"<del>{run('a')}</del>") + clause(0, "", run("b"))
+    body += clause(1, "<pStyle val='H'/>", "<r><t>c</t></r>" + run("d", "<vanish val='0'/>"))
+    read = text(
+        "a.docx", docx(body, numbering=lists, styles="<style styleId='H'><rPr><vanish/></rPr></style>")
+    )
+    assert read.splitlines() == ["[deleted: a]", "1. b", "[hidden: c]d"]
+
+
+def test_what_an_open_document_writes_otherwise():
+    rule = "<outline-style><outline-level-style level='1' num-format='1'/></outline-style>"
+    gone = "<changed-region id='1'><deletion><h>a</h></deletion></changed-region>"
+    gone = f"<tracked-changes>{gone}</tracked-changes>"
+    row = "<table-row><table-cell>{}</table-cell><table-cell><p>2</p></table-cell></table-row>".format
+    body = f"{gone}<p><change change-id='1'/></p><h>b</h><h restart-numbering='true' start-value='7'>c</h>"
+    body += f"<section display='none'><p>d</p></section>{row(row('<p>1</p>'))}"
+    content = changed(
+        open_document("text", body), "content.xml", b"<body>", f"<styles>{rule}</styles><body>".encode()
+    )
+    assert text("a.odt", content).splitlines() == ["[deleted: a]", "1 b", "7 c", "[hidden: d]", "[1 | 2]\t2"]
+    slides = open_document("presentation", "<footer-decl>Draft</footer-decl><page><p>a</p></page>")
+    assert text("a.odp", slides).endswith("[footer: Draft]")
+
+
+def test_a_slides_link_shows_its_target():
+    slide = "<sld xmlns:r='urn:relationships'><sp><nvSpPr><cNvPr>{0}</cNvPr></nvSpPr><p>{1}</p></sp></sld>"
+    link = "<hlinkClick r:id='1'/>"
+    with zipfile.ZipFile(OFFICE / "talk.pptx") as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    files["ppt/slides/slide1.xml"] = slide.format(link, f"<r><rPr>{link}</rPr><t>Join</t></r>")
+    files["ppt/slides/_rels/slide1.xml.rels"] = f"<a><b Id='1' TargetMode='External' Target={URL}/></a>"
+    assert text("a.pptm", zipped(files)).startswith("Slide 1:\n[https://a]Join [https://a]\n")
+
+
+@pytest.mark.parametrize(
+    ("ending", "hours"), [("xlsx", "1 day, 12:00:00"), ("xls", "1 day, 12:00:00"), ("ods", "36:00")]
+)
+def test_a_format_misleads_no_one_and_a_hidden_sheet_is_marked(ending, hours):
+    """The cells show 1,500k, 36:00, 5 DR, and what `=""` gives."""
+    read = text("a", office(f"shown.{ending}"))
+    assert read == f"Sheet Shown:\n1500000\t{hours}\t-5 DR\n\nSheet Old (hidden):\n1"
+
+
+def test_a_chart_on_a_sheet_of_its_own_is_named():
+    (book := Workbook()).create_chartsheet("Sales").add_chart(BarChart())
+    assert text("a.xlsx", saved(book.save)) == "Sales: [a chart or an embedded file, which was not read]"
+
+
+def test_an_xls_formula_with_no_value_is_marked():
+    assert formats.data(file("a.xls", office("formula.xls"))) == [["2", NO_VALUE, "", "z"]]
 
 
 @pytest.mark.parametrize("ending", ["xlsx", "ods", "xls"])
@@ -200,9 +282,24 @@ def test_an_archive_gives_each_file_or_its_cause_also_in_a_mail():
     assert read["text"].endswith("File d.zip/e.pdf:\ntwo") and not read["whole"]
 
 
-def test_an_archive_is_not_taken_for_one_invoice():
-    with pytest.raises(Refusal, match="it is an archive"):
-        carry_out("read_invoice", file("a.zip", zipped({"a.pdf": pdf("5 EUR"), "b.pdf": pdf("7 EUR")})))
+def test_an_archive_that_cannot_be_opened_does_not_hide_the_files_beside_it():
+    read = text("a.zip", zipped({"a.zip": in_directory(zipped({"b.txt": "x"}), 8, b"\1"), "c.txt": "y"}))
+    assert read.startswith("File a.zip:\n[unreadable: it needs a password") and read.endswith("c.txt:\ny")
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "cp437"])
+def test_an_archives_names_are_read_as_macos_and_windows_write_them(codec):
+    name = "Müller.txt".encode(codec)
+    content = zipped({"_" * len(name): "x"}).replace(b"_" * len(name), name)
+    assert text("a.zip", content) == "File Müller.txt:\nx"
+
+
+def test_an_archive_is_not_taken_for_one_invoice_also_in_a_mail():
+    both = zipped({"a.pdf": pdf("5 EUR"), "b.pdf": pdf("7 EUR")})
+    for given in (file("a.zip", both), file("a.eml", mail("Hi", ("a.zip", both)))):
+        with pytest.raises(Refusal, match="it is an archive"):
+            carry_out("read_invoice", given, reader=(model := Reader(None)))
+        assert "5 EUR" not in "".join(model.prompts)
 
 
 def in_directory(content, offset, value):
@@ -377,6 +474,16 @@ def test_a_scan_with_a_long_stamp_is_a_scan(strips):
     for n in range(strips):
         writer.pages[0].merge_translated_page(strip, 0, n * 840 // strips)
     assert text("a.pdf", saved(writer.write)).startswith("[page 1 is a scan]\nFiled")
+
+
+@pytest.mark.parametrize(("size", "scale", "scan"), [((200, 280), 3, True), ((1200, 800), 0.05, False)])
+def test_a_picture_counts_as_large_as_it_is_shown(size, scale, scan):
+    stamped = PdfDocument(pdf("Filed with the court on 2 March 2026, case 12 O 345/26\n" * 3))
+    form = PdfDocument(picture("PDF", size)).page_as_xobject(0, stamped).as_pageobject()
+    form.transform(PdfMatrix().scale(scale, scale))
+    (page := stamped[0]).insert_obj(form)
+    page.gen_content()
+    assert text("a.pdf", saved(stamped.save)).startswith("[page 1 is a scan]" if scan else "Filed")
 
 
 def statement(payee):

@@ -17,7 +17,7 @@ MAX_UNPACKED_BYTES = 50_000_000
 MAX_RATIO = 200  # of unpacked to packed size. Text gives about 5, and the dullest XML 100
 SMALL_BYTES = 5_000_000  # up to here, any ratio is harmless
 MAX_DEPTH = 3
-ENCRYPTED = 1  # among an entry's flags
+ENCRYPTED, UTF8 = 1, 0x800  # among an entry's flags
 # Only of these does zipfile unpack no more than the declared size.
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._|~\$|\.~lock\.|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|/$", re.I)
@@ -59,6 +59,20 @@ def part(archive: zipfile.ZipFile, entry: str | zipfile.ZipInfo) -> bytes:
         raise Refusal(tr(DAMAGED)) from None
 
 
+def _name(entry: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without saying so, which zipfile takes for the code page of DOS."""
+    with suppress(UnicodeError):
+        return entry.filename if entry.flag_bits & UTF8 else entry.filename.encode("cp437").decode()
+    return entry.filename
+
+
+def _opens(file: File) -> bool:
+    """An archive that does not stays one of the files, so its reader says why and the others are read."""
+    with suppress(Refusal):
+        return kind_of(file) == "zip" and bool(opened(file.content).infolist())
+    return False
+
+
 def _files(content: bytes, folder: str, depth: int) -> Iterator[File]:
     if depth >= MAX_DEPTH:
         raise Refusal(tr("it has archives nested more than {most} deep; unpack it first", most=MAX_DEPTH))
@@ -67,9 +81,9 @@ def _files(content: bytes, folder: str, depth: int) -> Iterator[File]:
     if len(entries) > MAX_FILES:
         raise Refusal(tr(TOO_MANY, most=MAX_FILES))
     for entry in entries:
-        file = File(name=folder + entry.filename, content_type="", content=part(archive, entry))
+        file = File(name=folder + _name(entry), content_type="", content=part(archive, entry))
         yield file
-        if kind_of(file) == "zip":
+        if _opens(file):
             yield from _files(file.content, f"{file.name}/", depth + 1)
 
 
@@ -89,7 +103,7 @@ def members(file: File) -> Iterator[File]:
             raise Refusal(tr(TOO_MANY, most=MAX_FILES))
         if (size := size + _size(member)) > MAX_UNPACKED_BYTES:
             raise Refusal(tr(TOO_LARGE, mb=MAX_UNPACKED_BYTES // 10**6))
-        if kind_of(member) != "zip":
+        if not _opens(member):
             yield member
     if not count:
         raise Refusal(tr("the archive holds no files; pack it again"))

@@ -42,15 +42,22 @@ def _objects(page: Any, kind: int) -> list[Any]:
     return [found for found in islice(page.get_objects(), MAX_OBJECTS) if found.type == kind]
 
 
+def _area(found: Any) -> float:
+    """On the page. A tool that stamps a page often wraps what was there in a form, and scales that."""
+    left, bottom, right, top = found.get_bounds()
+    area: float = (right - left) * (top - bottom)
+    while (found := found.container) is not None:
+        matrix = found.get_matrix()
+        area *= abs(matrix.a * matrix.d - matrix.b * matrix.c)
+    return area
+
+
 def _is_mostly_picture(page: Any) -> bool:
     """Some scanners store a page in strips."""
     from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
 
     width, height = page.get_size()
-    boxes = (found.get_bounds() for found in _objects(page, FPDF_PAGEOBJ_IMAGE))
-    return bool(
-        2 * sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > width * height
-    )
+    return bool(2 * sum(map(_area, _objects(page, FPDF_PAGEOBJ_IMAGE))) > width * height)
 
 
 def _is_scan(page: Any, text: str) -> bool:

@@ -24,6 +24,13 @@ FORMAT_TEXT = re.compile(r'\[\$([^]-]*)[^]]*]|"([^"]*)"|\\(.)|\[[^]]*]|[_*].|([$
 TOO_MANY = tr_later("it has more than {most:,} cells; send a part of it")
 
 
+def _unit(format: str) -> str:
+    """A comma after the digits shows thousands. Then the k or M beside them is not the stored number's."""
+    if re.search(r"[0#],+(?![,0#?])", FORMAT_TEXT.sub(" ", format)):
+        return ""
+    return "".join(map("".join, FORMAT_TEXT.findall(format))).strip(" \u00a0-+()")
+
+
 class Number(str):
     """A cell that the workbook stores as a number, so its point is a decimal point."""
 
@@ -32,8 +39,8 @@ class Number(str):
     @property
     def currency(self) -> str:
         """The code, sign or word that its format shows beside the digits, such as `USD`, `€` or `kg`."""
-        found = FORMAT_TEXT.findall(self.number_format.partition(";")[0])
-        return "".join(map("".join, found)).strip(" \u00a0-+()")
+        sections = self.number_format.split(";")[: 2 if self.startswith("-") else 1]
+        return next(filter(None, map(_unit, reversed(sections))), "")
 
 
 class Row(NamedTuple):

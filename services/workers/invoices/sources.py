@@ -27,6 +27,8 @@ class Source(BaseModel):
 def _structured(file: File) -> Source:
     source = Source()
     match readable_kind(file):
+        case "zip":  # it may hold several, and the model would give just one
+            raise Refusal(tr("it is an archive; send the invoices in it one by one"))
         case "xml":
             source.stated = einvoices.read(file.content)
         case "pdf":

@@ -1,5 +1,6 @@
 """How a document's text shows what is not simply its words."""
 
+import re
 from collections.abc import Iterable
 
 from ....core.language import tr, tr_later
@@ -14,6 +15,7 @@ INSERTED = tr_later("[inserted: {text}]")
 DELETED = tr_later("[deleted: {text}]")
 HIDDEN = tr_later("[hidden: {text}]")
 STRUCK = tr_later("[struck out: {text}]")
+UNFILLED = tr_later("[not filled in: {text}]")
 EQUATION = tr_later("[an equation, without its layout: {text}]")
 NOTES = tr_later("[speaker notes: {text}]")
 TEMPLATE = tr_later("[on the slides' template: {text}]")
@@ -54,11 +56,13 @@ def link(text: str, target: str) -> str:
 
 
 def raised(text: str) -> str:
-    return f"^{text}" if text[:1].isdigit() else text
+    return f"^{text}" if re.match(r"[-−+]?\d", text) else text
 
 
-def row(cells: Iterable[str]) -> str:
-    return "\t".join(map(one_line, cells)).rstrip() + "\n"
+def row(cells: Iterable[str], *, inner: bool) -> str:
+    """An `inner` one is in another table's cell, where a tab or a line's end would shift the columns."""
+    texts = map(one_line, cells)
+    return (f"[{' | '.join(texts)}]" if inner else "\t".join(texts).rstrip()) + "\n"
 
 
 def slide(number: int, hidden: bool) -> str:

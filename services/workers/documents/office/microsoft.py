@@ -1,6 +1,7 @@
 """The text of docx and pptx files, and of the comments and drawings in an xlsx file."""
 
 import re
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from ....core.errors import Refusal
@@ -18,6 +19,18 @@ NOTES = {"footnotes": "footnote", "endnotes": "endnote", "comments": "comment"}
 WINGDINGS = {"F0FE": "☒", "F0FD": "☒", "F078": "☒", "F0FC": "✓", "F0A8": "☐", "F06F": "☐", "F071": "☐"}
 
 
+def _cells(parent: Element) -> Iterator[Element]:
+    """Of a row, whose content controls may wrap them."""
+    for child in parent:
+        yield from [child] if child.tag == "tc" else _cells(child)
+
+
+def _address(code: str) -> str:
+    """Of a field that is a link."""
+    found = re.match(r'\s*HYPERLINK\s+"([^"]+)"', code)
+    return found[1] if found else ""
+
+
 class Part:
     """One XML part. All three formats call paragraphs, runs and tables by the same local names."""
 
@@ -26,6 +39,9 @@ class Part:
         self.styles = Styles(Element(""), Element(""))
         self.notes: dict[tuple[str, str | None], str] = {}  # each leaves here when the text refers to it
         self._description = ""  # of the drawing that is being read
+        self._code: list[str] = []  # of the field that is being read
+        self._style: str | None = None  # of the paragraph that is being read
+        self._in_row = False
 
     def linked(self, kind: str) -> list["Part"]:
         parts = [Part(self.package, target) for its, target in self.links.values() if its == kind]
@@ -39,25 +55,36 @@ class Part:
     def inside(self, element: Element) -> str:
         return "".join(map(self.text, element))
 
+    def _clicked(self, text: str, link: Element | None) -> str:
+        return text if link is None else marks.link(text, self._target(link, "r:id"))
+
     def _run(self, run: Element) -> str:
-        text, style = self.inside(run), value(run, "rPr/rStyle")
-        if (settings := run.find("rPr")) is None:
-            return text
-        shift = self.styles.setting(run, "rPr/vertAlign", style)
+        text, settings = self.inside(run), next(run.iterfind("rPr"), Element(""))
+        styles = value(settings, "rStyle"), self._style
+        shift, strike, double, hidden = (
+            self.styles.setting(run, f"rPr/{name}", *styles) if len(settings) or self._style else None
+            for name in ("vertAlign", "strike", "dstrike", "vanish")
+        )
         if shift == "superscript" or number(settings.get("baseline")):
             text = marks.raised(text)
-        strikes = (self.styles.setting(run, path, style) for path in ("rPr/strike", "rPr/dstrike"))
-        if any(strike not in OFF for strike in strikes) or settings.get("strike", "noStrike") != "noStrike":
+        text = self._clicked(text, settings.find("hlinkClick"))
+        if strike not in OFF or double not in OFF or settings.get("strike", "noStrike") != "noStrike":
             text = marked(marks.STRUCK, text)
-        return text if self.styles.setting(run, "rPr/vanish", style) in OFF else marked(marks.HIDDEN, text)
+        return text if hidden in OFF else marked(marks.HIDDEN, text)
+
+    def _paragraph(self, paragraph: Element) -> str:
+        outer, self._style = self._style, value(paragraph, "pPr/pStyle")
+        text, self._style = f"{self.styles.label(paragraph)}{self.inside(paragraph)}\n", outer
+        return text
 
     def _row(self, row: Element) -> str:
+        inner, self._in_row = self._in_row, True
         cells = [""] * min(number(value(row, "trPr/gridBefore")), MAX_SPANNED_COLUMNS)
-        for child in row:
-            for cell in [child] if child.tag == "tc" else child.findall("tc") + child.findall("*/tc"):
-                spanned = min(number(value(cell, "tcPr/gridSpan"), 1), MAX_SPANNED_COLUMNS)
-                cells += [self.inside(cell), *[""] * (spanned - 1)]
-        return marks.row(cells)
+        for cell in _cells(row):
+            spanned = min(number(value(cell, "tcPr/gridSpan"), 1), MAX_SPANNED_COLUMNS)
+            cells += [self.inside(cell), *[""] * (spanned - 1)]
+        self._in_row = inner
+        return marks.row(cells, inner=inner)
 
     def _field(self, field: Element) -> str:
         """A form's box or list. What was typed into a field is ordinary text."""
@@ -75,7 +102,7 @@ class Part:
             case "r":
                 return self._run(element)
             case "p":
-                return f"{self.styles.label(element)}{self.inside(element)}\n"
+                return self._paragraph(element)
             case "tr":
                 return self._row(element)
             case "AlternateContent":  # the same thing for newer and for older programs
@@ -85,11 +112,19 @@ class Part:
             case "footnoteReference" | "endnoteReference" | "commentReference":
                 return self.notes.pop((tag.removesuffix("Reference"), element.get("id")), "")
             case "hyperlink":
-                return marks.link(self.inside(element), self._target(element, "r:id"))
-            case "instrText" if found := re.match(r'\s*HYPERLINK\s+"([^"]+)"', element.text or ""):
-                return marks.link("", found[1]).lstrip() + " "
-            case "hlinkClick":
-                return marks.link("", self._target(element, "r:id"))
+                return self._clicked(self.inside(element), element)
+            case "nvSpPr":  # a shape may be a link
+                return self._clicked("", element.find("cNvPr/hlinkClick")).lstrip()
+            case "fldSimple":
+                return marks.link(self.inside(element), _address(element.get("instr", "")))
+            case "instrText":
+                self._code.append(element.text or "")
+            case "fldChar" if self._code:
+                address, self._code = _address("".join(self._code)), []
+                if address:
+                    return marks.link("", address).lstrip() + " "
+            case "sdt" if value(element, "sdtPr/showingPlcHdr") not in OFF:
+                return marked(marks.UNFILLED, self.inside(element))
             case "ffData":
                 return self._field(element)
             case "sym":
@@ -102,7 +137,7 @@ class Part:
             case "pic" | "imagedata" | "contentPart":
                 own = next((named.get("descr", "") for named in element.iter("cNvPr")), "")
                 description, self._description = own or self._description, ""
-                return marks.picture(description)
+                return self._clicked(marks.picture(description), element.find("*/cNvPr/hlinkClick"))
             case "chart" | "object" | "oleObj" | "altChunk" | "subDoc":
                 return tr(marks.OBJECT)
             case "relIds":  # SmartArt
@@ -189,7 +224,7 @@ def pptx(content: bytes) -> str:
 def beside_cells(content: bytes) -> list[str]:
     """A workbook's comments, text boxes, pictures and charts, each after the name of its sheet."""
     package, lines = Package(content), []
-    if not package.names("xl/worksheets/_rels/"):
+    if not package.names("xl/worksheets/_rels/") + package.names("xl/chartsheets/"):
         return []
     book = _main(content, "xl/workbook.xml")
     for sheet in book.root.iter("sheet"):

@@ -13,13 +13,15 @@ ROMAN = (
 
 class Level(NamedTuple):
     template: str = "-"  # %1 stands for the number of the first level
-    digits: str = "1"  # or 01, a, A, i or I
+    digits: str = "1"  # or 01, a, A, i, I or none
     start: int = 1
     restarts: bool = True  # after an item of a higher level
     arabic: bool = False  # it shows every level's number in digits
 
 
 def _written(count: int, digits: str) -> str:
+    if digits == "none":
+        return ""
     if digits.lower() not in ("a", "i") or not 0 < count < 4000:
         return str(count).zfill(2 if digits == "01" else 1)
     text = ""

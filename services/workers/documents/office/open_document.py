@@ -71,6 +71,7 @@ class Document:
         }
         self._controls = {control.get("id"): control for form in self.root.iter("form") for control in form}
         self._inserting = self._repeated_chars = 0
+        self._in_row = self._in_deletion = False
 
     def setting(self, element: Element, name: str) -> str:
         """Of its style, or of one that this is based on."""
@@ -119,13 +120,16 @@ class Document:
         return "".join(pieces)
 
     def _heading(self, heading: Element) -> str:
-        if self._list[2] >= 0 or heading.get("is-list-header") == "true" or not self._levels.get(""):
+        if self._list[2] >= 0 or self._in_deletion or heading.get("is-list-header") == "true":
             return ""
         style = self._styles.get(heading.get("style-name", ""))
         if style is not None and style.get("list-style-name") == "":
             return ""
         depth = number(heading.get("outline-level"), 1) - 1
-        return next_label(self._counts[""], self._levels[""], depth) if depth in self._levels[""] else ""
+        if heading.get("restart-numbering") == "true":
+            self._counts[""][depth] = number(heading.get("start-value"), 1) - 1
+        levels = self._levels.get("", {})
+        return next_label(self._counts[""], levels, depth) if depth in levels else ""
 
     def _repeated(self, text: str, times: str | None) -> list[str]:
         count = number(times, 1) if text.strip() else min(number(times, 1), MAX_REPEATS)
@@ -133,6 +137,19 @@ class Document:
         if self._repeated_chars > MAX_REPEATED_CHARS:
             raise Refusal(tr(archives.TOO_LARGE, mb=MAX_REPEATED_CHARS // 10**6))
         return [text] * count
+
+    def _row(self, row: Element) -> str:
+        inner, self._in_row = self._in_row, True
+        cells = [self._repeated(self.inside(cell), cell.get("number-columns-repeated")) for cell in row]
+        self._in_row = inner
+        line = marks.row((text for texts in cells for text in texts), inner=inner)
+        return "".join(self._repeated(line, row.get("number-rows-repeated")))
+
+    def _deletion(self, region: Element) -> str:
+        """Its clauses have lost their numbers."""
+        outer, self._in_deletion = self._in_deletion, True
+        text, self._in_deletion = self.inside(region).strip("\n"), outer
+        return marked(marks.DELETED, text)
 
     def _frame(self, frame: Element) -> str:
         """Its children are alternatives. A picture after another child is only a preview of it."""
@@ -162,14 +179,12 @@ class Document:
                 return " " * min(number(element.get("c"), 1), MAX_REPEATS)
             case "a" if inline:
                 return marks.link(self._inline(element), element.get("href", ""))
-            case "list":
+            case "list" if not self._in_deletion:
                 return self._items(element)
             case "table-row":
-                cells = (
-                    self._repeated(self.inside(cell), cell.get("number-columns-repeated")) for cell in element
-                )
-                row = marks.row(text for texts in cells for text in texts)
-                return "".join(self._repeated(row, element.get("number-rows-repeated")))
+                return self._row(element)
+            case "section" if element.get("display") == "none":
+                return marked(marks.HIDDEN, self.inside(element))
             case "note":
                 return marked(marks.FOOTNOTE, marks.one_line(self.inside(element)))
             case "annotation":
@@ -184,8 +199,7 @@ class Document:
             case "control":
                 return self._control(element)
             case "change":
-                region = self._changes.pop(element.get("change-id"), Element(""))
-                return marked(marks.DELETED, self.inside(region).strip("\n"))
+                return self._deletion(self._changes.pop(element.get("change-id"), Element("")))
             case "change-start" | "change-end":
                 if element.get("change-id") in self._insertions:
                     self._inserting = max(self._inserting + (1 if tag == "change-start" else -1), 0)
@@ -198,7 +212,9 @@ class Document:
 
     def margins(self, kind: str, mark: str) -> list[str]:
         places = (place for place in self.shared.iterfind("master-styles/*/*") if place.tag.startswith(kind))
-        return list(dict.fromkeys(marked(mark, marks.one_line(self.inside(place))) for place in places))
+        of_slides = (found.text or "" for found in self.root.iterfind(f"body/presentation/{kind}-decl"))
+        texts = [*map(self.inside, places), *of_slides]
+        return list(dict.fromkeys(marked(mark, marks.one_line(text)) for text in texts))
 
 
 def _slides(document: Document) -> str:

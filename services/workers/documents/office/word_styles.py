@@ -6,7 +6,8 @@ from .numbering import MAX_LEVELS, Level, next_label
 from .package import number
 
 MAX_PARENTS = 20
-DIGITS = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I", "decimalZero": "01"}
+DIGITS = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
+DIGITS |= {"decimalZero": "01", "none": "none"}
 OFF = (None, "0", "false", "off")
 
 
@@ -61,13 +62,21 @@ class Styles:
             self._known[name, path] = found
         return self._known[name, path]
 
-    def setting(self, element: Element, path: str, style: str | None) -> str | None:
-        own = value(element, path)
-        return self._inherited(style, path) if own is None and style else own
+    def setting(self, element: Element, path: str, *styles: str | None) -> str | None:
+        """Its own, or else that of the first style that has one."""
+        found = value(element, path)
+        for style in styles:
+            if found is None and style:
+                found = self._inherited(style, path)
+        return found
 
     def label(self, paragraph: Element) -> str:
         style = value(paragraph, "pPr/pStyle")
         if (id := self.setting(paragraph, "pPr/numPr/numId", style)) not in self._lists:
+            return ""
+        if value(paragraph, "pPr/rPr/del") or value(
+            paragraph, "pPr/rPr/moveFrom"
+        ):  # the next takes its number
             return ""
         kind, levels = self._lists[id]
         counts = self._counts.setdefault(kind, {})

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -21,6 +22,10 @@ NO_VALUE = re.compile(rb"<(?:\w+:)?f\b[^<]*+(?:</(?:\w+:)?f>\s*)?+(?!<(?:\w+:)?v
 FORMULA = re.compile(rb"<(?:\w+:)?f\b")
 # The record of a shape, chart, text box or picture, of which xlrd tells nothing.
 XLS_DRAWING = re.compile(rb"\x5d\0..\x15\0\x12\0[\x02\x03\x05\x06\x08\x1e]\0", re.DOTALL)
+# xlwt stores an empty text for each formula. It alone writes the author's record with no length in it.
+XLWT = re.compile(rb"\x5c\0\x70\0[ -~]{2}")
+XLS_EMPTY_FORMULA = re.compile(rb"\x06\0..(....)..\x03\0{5}\xff\xff", re.DOTALL)  # with its row and column
+DURATION = re.compile(r"\[(h+|m+|s+)]", re.IGNORECASE)  # in a number format
 STALE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 Cell = tuple[object, str]  # its value and its number format
@@ -38,13 +43,18 @@ def _damage() -> Iterator[None]:
         raise Refusal(tr("the workbook is damaged; save it again as xlsx")) from None
 
 
+def _named(sheet: str, hidden: bool) -> str:
+    return tr("{name} (hidden)", name=sheet) if hidden else sheet
+
+
 def _xlsx_rows(content: bytes, *, formulas: bool) -> Iterator[tuple[str, int, Any]]:
     from openpyxl import load_workbook
 
     for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=not formulas).worksheets:
         sheet.reset_dimensions()  # some programs declare too few rows
+        name = _named(sheet.title, sheet.sheet_state != "visible")
         for line, cells in enumerate(sheet.iter_rows(), 1):
-            yield sheet.title, line, cells
+            yield name, line, cells
 
 
 def _xlsx(content: bytes, uncalculated: Cell) -> Iterator[Line]:
@@ -81,10 +91,13 @@ def _xls_book(content: bytes) -> Any:
 def _xls_cell(book: Any, cell: Any) -> Cell:
     import xlrd
 
+    style = book.format_map.get(book.xf_list[cell.xf_index].format_key) if cell.ctype else None
+    format = (style and style.format_str) or ""
     match cell.ctype:
         case xlrd.XL_CELL_NUMBER:
-            format = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-            return cell.value, (format and format.format_str) or ""
+            return cell.value, format
+        case xlrd.XL_CELL_DATE if DURATION.search(format):
+            return dt.timedelta(seconds=round(cell.value * 86_400)), ""
         case xlrd.XL_CELL_DATE:
             with suppress(OverflowError):
                 moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
@@ -97,9 +110,20 @@ def _xls_cell(book: Any, cell: Any) -> Cell:
 
 
 def _xls(content: bytes, uncalculated: Cell) -> Iterator[Line]:
+    from xlrd import XL_CELL_TEXT
+
+    places = XLS_EMPTY_FORMULA.findall(content) if XLWT.search(content) else []
+    lacking = {struct.unpack("<HH", place) for place in places}  # on some sheet
     for sheet in (book := _xls_book(content)).sheets():
-        for index in range(sheet.nrows):
-            yield sheet.name, index + 1, [_xls_cell(book, cell) for cell in sheet.row(index)]
+        name = _named(sheet.name, bool(sheet.visibility))
+        for row in range(sheet.nrows):
+            cells = [
+                uncalculated
+                if (row, column) in lacking and (cell.ctype, cell.value) == (XL_CELL_TEXT, "")
+                else _xls_cell(book, cell)
+                for column, cell in enumerate(sheet.row(row))
+            ]
+            yield name, row + 1, cells
 
 
 def _ods_cell(document: open_document.Document, cell: Element, uncalculated: Cell) -> Cell:
@@ -111,7 +135,9 @@ def _ods_cell(document: open_document.Document, cell: Element, uncalculated: Cel
             # A plain number's format may show a currency too.
             beside = re.fullmatch(r"[-(]?([^\d]*)\d[\d\s.,'’]*([^\d%]*?)[-)]?", shown)
             unit = cell.get("currency") or (beside and (beside[1] + beside[2]).strip(" \u00a0-"))
-            return float(cell.attrib["value"]), f'0.00 "{unit}"' if unit else ""
+            value = float(cell.attrib["value"])
+            scaled = sum(map(str.isdigit, shown)) < len(f"{abs(value):.0f}")  # as in 1,500k
+            return value, f'0.00 "{unit}"' if unit and (cell.get("currency") or not scaled) else ""
         case "date":
             return dt.datetime.fromisoformat(cell.attrib["date-value"]).replace(tzinfo=None), ""
         case "boolean":
@@ -132,9 +158,9 @@ def _rows_in(group: Element) -> Iterator[Element]:
 def _ods_rows(document: open_document.Document) -> Iterator[tuple[str, int, int, Element]]:
     """Each with its sheet, its number and how often it repeats."""
     for sheet in document.root.iterfind("body/spreadsheet/table"):
-        line = 1
+        name, line = _named(sheet.get("name", ""), document.setting(sheet, "display") == "false"), 1
         for row in _rows_in(sheet):
-            yield sheet.get("name", ""), line, (times := number(row.get("number-rows-repeated"), 1)), row
+            yield name, line, (times := number(row.get("number-rows-repeated"), 1)), row
             line += times
 
 
