@@ -32,6 +32,27 @@ def test_triage_files_new_mail_with_no_card_and_only_into_the_owners_folders(ass
     assert len(a.mailbox.lists["News"]) == 1 and not a.mailbox.lists["Trash"]
 
 
+def test_triage_offers_a_wanted_folder_only_once_it_exists(assistant):
+    a, watching = assistant, Watching(assistant.boot, assistant._send)
+    a.mailbox.lists["News"], a.reader = [], lambda *_: "Bills"
+    assert not a.run(plan("inbox-triage").replace("wanted = []", "wanted = ['News', 'Bills']"))
+    watching.watches.replace(Watches(owner=1, watches=a.watches))
+    a.replies.clear()
+    for subject in ("Before", "After"):
+        a.mailbox.deliver(letter(BOB, subject=subject))
+        watching.look()
+        assert not a.settle() and not a.replies
+        a.mailbox.lists.setdefault("Bills", [])
+    assert [bool(mail) for mail in a.inbox] == [True, False] and len(a.mailbox.lists["Bills"]) == 1
+
+
+def test_the_monthly_pack_can_go_to_a_contact(assistant):
+    a = assistant
+    assert not a.run(f"contact.save('Bob', {BOB!r}, note='accountant')")
+    [card] = a.run(plan("invoices").replace('"accountant@example.com"', 'contact.get("accountant").email'))
+    assert card.act.call.args["may_send_to"] == [BOB]
+
+
 def test_the_nudge_lists_what_has_had_no_answer(assistant):
     a, tomorrow = assistant, datetime.now(UTC) + timedelta(days=1, minutes=1)
     a.mailbox.first_day = tomorrow.astimezone(a.boot.settings.timezone).replace(hour=12) - timedelta(days=4)

@@ -182,8 +182,8 @@ class ReminderAdd(Tool, name="reminder.add", kind=Kind.KEEP):
 
 
 class RoutineCreate(SavedPlan, Tool, name="routine.create", kind=Kind.COMMIT):
-    """Run `code`, a plan in a string literal, on schedule. It has no variables of yours, and stays silent
-    unless it calls `say`."""
+    """Run `code`, a plan in a plain string literal, on schedule. It has no variables of yours, so call
+    `contact.get` in it too. It stays silent unless it calls `say`."""
 
     store = "reminder"
     returns = Reminder

@@ -63,7 +63,8 @@ class SavedPlan(BaseModel):
 
 class RoutineOnMail(SavedPlan, Tool, name="routine.on_mail", kind=Kind.COMMIT):
     """A rule: `code` runs on each new mail `m` that fits. Alert with `show([m])`. `digest`: once a day.
-    List in `may_send_to` all whom it writes to, but for a reply. Code first tries it on past mail."""
+    List in `may_send_to` all whom it writes to, but for a reply. Code first tries it on past mail.
+    Past `per_day` messages it asks. `subject` fits replies too. `once`: one run, whatever `code` finds."""
 
     store = "reminder"
     variable, filters = "m", ("sender", "subject", "once")
@@ -91,7 +92,8 @@ class RoutineTry(RoutineOnMail, name="routine.try", kind=Kind.READ):
 
 
 class RoutineOnPage(SavedPlan, Tool, name="routine.on_page", kind=Kind.COMMIT):
-    """On each new feed entry or change of a page: `item` has title, url, text."""
+    """On each new feed entry or change of a page, not on what is there now. `item` has title, url, text:
+    for a page, what changed and then all of it."""
 
     store = "reminder"
     variable, filters = "item", ("url", "every_minutes", "once")

@@ -92,7 +92,8 @@ class RoutineCreate(Usual, of=tools.RoutineCreate):
         super().check(call, available)
         [code] = [keyword.value for keyword in call.keywords if keyword.arg == "code"]
         if not (isinstance(code, ast.Constant) and isinstance(code.value, str)):
-            raise refuse(call, "write the routine's code in the call, as a plain string literal")
+            hint = "For an address, call contact.get inside the code, and again for may_send_to"
+            raise refuse(call, f"write the routine's code in the call, as a plain string literal. {hint}")
         allowed = available & {name for name, tool in TOOLS.items() if tool.in_routine}
         given = frozenset({cast(type[tools.SavedPlan], self.tool).variable} - {""})
         try:
