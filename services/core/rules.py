@@ -59,6 +59,7 @@ class MailArrived(Message):
     owner: int
     rules: list[str]
     mail: dict[str, JsonValue]  # the arguments of `mail.arrived`
+    auto_reply: bool = False  # such as a note of absence
 
 
 class PageFetched(Message):

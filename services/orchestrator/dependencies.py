@@ -98,6 +98,8 @@ class Dependencies:
         """`more` are further fields of the Reply, or the `choices` of a run's list, which can be picked from
         once it is sent. `kept`: `recall` may find it. `seen` is the label of all that the run has read."""
         text = text.encode(errors="replace").decode()
+        if isinstance(to, Run) and to.maybe_forged:
+            text = f"{tr('⚠ This mail may be forged: its sender is not proven.')}\n{text}"
         if not isinstance(to, Run):
             self._reply(to, text, label, **more)
         elif to.on_trial:

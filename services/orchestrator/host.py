@@ -5,11 +5,12 @@ from typing import Any
 
 from ..core import tools
 from ..core.errors import Refusal
-from ..core.labels import PUBLIC, Label
+from ..core.labels import PUBLIC, Label, join
 from ..core.language import tr, tr_later
 from ..core.messages import NOTHING, Act, Answer, Author, ByRule, Call, File, Read
 from ..core.privacy import hidden_from_planner, is_private, secrecy
 from ..core.tools.registry import TOOLS
+from ..kernel.interpreter import codec
 from ..kernel.interpreter.loops import PENDING
 from ..kernel.interpreter.machine import Machine, Waiting
 from ..moved import keep_old_names
@@ -57,6 +58,7 @@ class Replay(RunHost):
     def _loaded(self) -> None:
         if self._cause.about != self._run.about:
             self._run.about, self._run.about_label = self._cause.about, self._cause.label
+            self._run.maybe_forged = not self._cause.proven and self._deps.triggers.names_address(self._run)
             self._deps.journal.save(self._run)
 
     def save_taint(self) -> None:
@@ -223,6 +225,14 @@ class Replay(RunHost):
         if overwritten := tool.model_validate(call.args).overwrites():  # now: its outcome may never be known
             deps.written.remember(run, step, overwritten)
 
+    def _as_source(self, choice: str) -> str:
+        """A hijacked delegate can cite a stranger's mail for what a friend wrote. So the owner's pick of a
+        source takes away its say only if they know who wrote that."""
+        if self._deps.known.knows_all(self._run, join(codec.labels_in(choice)).writers):
+            return choice
+        m = Machine(lambda _: NOTHING, PUBLIC, self._run.now)
+        return codec.encode(m, codec.decode(m, choice).under(choices.CHOSEN_BY_ANYONE))
+
     def _dispatch(self, step: Step, call: Call) -> None:
         deps, run, tool = self._deps, self._run, TOOLS[call.tool]
         args: dict[str, Any] = call.args
@@ -251,6 +261,8 @@ class Replay(RunHost):
                 deps.tell(run, args["text"], call.label(), seen=call.seen, files=files, markup=True)
             step.answer = NOTHING
         elif tool is tools.Show:
+            if ANSWER in call.details:
+                args["items"]["choices"] = [self._as_source(choice) for choice in args["items"]["choices"]]
             if not deps.show(run, call):
                 step.title = ""  # so a routine has stayed silent
             step.answer = NOTHING

@@ -45,6 +45,11 @@ class Triggers:
         entry = self._deps.collection(owner, "reminder").get(rule)
         return entry if entry and "trigger" in entry.data and rules.is_on(entry) else None
 
+    def names_address(self, run: Run) -> bool:
+        """Whether the run's rule waits for mail from one whole address."""
+        entry = self._deps.collection(run.owner, "reminder").get(run.routine)
+        return bool(entry and tools.ADDRESS.fullmatch(entry.data.get("trigger", {}).get("sender", "")))
+
     def tell(self, owner: int, entries: list[StoredRecord], text: str, label: Label = PUBLIC) -> None:
         """About rules, and not from one of their runs."""
         for entry in entries:
@@ -84,7 +89,17 @@ class Triggers:
 
     def on_mail(self, arrived: MailArrived) -> None:
         for rule in arrived.rules:
-            self.fire(arrived.owner, rule, [Firing(mail=arrived.mail)])
+            if arrived.auto_reply and (entry := self.entry(arrived.owner, rule)) and entry.data["once"]:
+                self._keeps_waiting(arrived.owner, entry)
+            else:
+                self.fire(arrived.owner, rule, [Firing(mail=arrived.mail)])
+
+    def _keeps_waiting(self, owner: int, entry: StoredRecord) -> None:
+        """A note of absence would use the rule up before the answer that it waits for."""
+        with speaking(self._deps.languages.of(owner)):
+            text = tr("An automatic reply came, such as a note of absence. I keep waiting.")
+            if self._deps.told.is_news(entry.id, text):
+                self.tell(owner, [entry], text)
 
     def on_webhook(self, called: WebhookCalled) -> None:
         self.fire_items(called.owner, called.rule, [tools.Item(title="", url="", text=called.body)], WEBHOOK)

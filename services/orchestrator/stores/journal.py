@@ -68,6 +68,7 @@ class Run(BaseModel):
     filter: Label = PUBLIC  # of what chose that
     about: str = ""  # a line that names that, once it has been read
     about_label: Label = PUBLIC
+    maybe_forged: bool = False  # its rule names an address, and the mail is not proven to come from there
     on_trial: bool = False  # its rule is being tried, so it does nothing
     due: float = 0  # when to take it up again, if it cannot go on for now
     delays: int = 0  # how often that was so

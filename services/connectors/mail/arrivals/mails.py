@@ -73,6 +73,10 @@ class Arrival:
         """Mails that share it are *twins*. Only their order in a folder tells them apart."""
         return f"{self.arrived} {self.digest}"
 
+    @property
+    def is_auto_reply(self) -> bool:
+        return automatic.is_reply(self._fields)
+
     def arguments(self, twins_before: int) -> dict[str, str]:
         """Of `mail.arrived`."""
         id = self._first("message-id")

@@ -133,7 +133,10 @@ class Progress:
                     if self._is_first(rule, args["key"], mail.arrived):
                         due.setdefault(rule.owner, []).append(rule.id)
                 for owner, rules in due.items():
-                    self._send("orchestrator", MailArrived(owner=owner, rules=rules, mail=dict(args)), owner)
+                    news = MailArrived(
+                        owner=owner, rules=rules, mail=dict(args), auto_reply=mail.is_auto_reply
+                    )
+                    self._send("orchestrator", news, owner)
 
     def tidy(self, folders: list[str]) -> None:
         """Once all `folders` have been looked into. Both clocks must call a mail old, as either may leap."""

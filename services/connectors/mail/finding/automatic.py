@@ -25,6 +25,16 @@ def words(fields: Fields, *names: str) -> set[str]:
     return {word for value in values for word in re.findall(r"[^\s,]+", value)}
 
 
+def is_reply(fields: Fields) -> bool:
+    """Such as a note of absence, and not a mail that a program sends by itself, such as a receipt."""
+    return bool(
+        "auto-replied" in words(fields, "auto-submitted")
+        or "auto_reply" in words(fields, "precedence", "x-precedence")
+        or fields.keys() & {"x-autoreply", "x-autorespond", "x-vacation"}
+        or fields.keys() >= {"x-ms-exchange-generated-message-source", "in-reply-to"}
+    )
+
+
 def kind(fields: Fields, sender: str, reply_to: str, own: Collection[str]) -> str:
     """As in `MailRef.automatic`. Empty for a person's mail."""
     local, precedence = sender.partition("@")[0], words(fields, "precedence", "x-precedence")
