@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -244,3 +245,19 @@ def test_the_ledgers_running_totals_follow_bookings_releases_and_another_writer(
         assert [spent for _, spent, _ in book.periods()] == [0.6, 0.6]
         other.run("UPDATE calls SET at = 0 WHERE tokens IS NULL")
         assert [spent for _, spent, _ in book.periods()] == [0.1, 0.1]
+
+
+@pytest.mark.slow
+def test_a_transaction_that_reads_first_waits_for_another_writer(tmp_path):
+    """As the connectors' loop must, for the threads that read mail."""
+    path = tmp_path / "state.db"
+    with closing(Store(path)) as store, closing(sqlite3.connect(path, check_same_thread=False)) as other:
+        other.execute("INSERT INTO formats VALUES ('other', 1)")
+        (commit := threading.Timer(0.2, other.commit)).start()
+        try:
+            with store.transaction():
+                [[before]] = store.all("SELECT count(*) FROM formats")
+                store.run("INSERT INTO formats VALUES ('ours', 1)")
+        finally:
+            commit.join()
+        assert before == 1

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..errors import Refusal
 
-OUTERMOST = "BEGIN", "COMMIT", ["ROLLBACK"]
+# IMMEDIATE, because SQLite does not wait for another writer once a transaction has read.
+OUTERMOST = "BEGIN IMMEDIATE", "COMMIT", ["ROLLBACK"]
 NESTED = "SAVEPOINT nested", "RELEASE nested", ["ROLLBACK TO nested", "RELEASE nested"]
 TIDY_S = 60
 LEAP_S = 3600  # after the clock has leapt ahead by this much, nothing expires for a day

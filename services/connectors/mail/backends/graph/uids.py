@@ -45,7 +45,6 @@ class Uids:
         """For mails with their folders, newest first. Those that have none get one."""
         now, uids, added = time.time(), list[int](), 0
         with self._store.transaction(durable=False):
-            # A write comes first: SQLite does not wait for another writer once a transaction has read.
             self._store.run("DELETE FROM graph_mails WHERE at < ?", now - KEPT_S)
             for folder, mail in reversed(list(mails)):
                 key = self.validity, mail.id, folder, mail.version
