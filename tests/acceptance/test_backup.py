@@ -8,7 +8,10 @@ import zipfile
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import dovecot
+import mail_account
 import pytest
+from feeds import rss
 from loopback import Connectors
 from pratique.backchannel import heals
 from pratique.connectors.costs import booked
@@ -32,8 +35,10 @@ from pratique.orchestrator import restored
 from pratique.orchestrator.dependencies import Dependencies
 from pratique.orchestrator.records import reminders
 from pratique.watchdog import ledger
+from public_site import PUBLIC as SITE
+from public_site import Site, cut_off
 from redis import Redis
-from world import WAITING, Owner
+from world import WAITING, Owner, System, letter
 
 CONFIG = "[telegram]\nowners = [1]\n"
 
@@ -87,6 +92,56 @@ def test_a_backup_made_while_running_brings_back_the_records_and_repeats_no_act(
     assert spare.mailbox.sent == []
     again.write("The receipt.", "say('Here.', expense.list()[0].receipt)")
     until(lambda: b"One tea." in spare.telegram.files.values())
+
+
+def test_after_a_restore_rules_repeat_nothing_and_go_on(tmp_path):
+    (folder := tmp_path / "home").mkdir()
+    places = Places(folder, folder)
+    with (
+        cut_off(),
+        mail_account.server_with(dovecot.namespace(folders=dovecot.SPECIAL_USE)) as server,
+        System(folder) as system,
+        Site(SITE) as site,
+    ):
+        box, site.feed, sent = mail_account.new_user(server), rss(1), system.mailbox.sent
+        system.config["mail"]["imap_url"], system.config["web"] = box.url, {}
+        system.config["telegram"]["owners"] = [100]
+        system.up()
+        owner = system.owner()
+
+        def heard(words):
+            return [m for m in owner.messages(system.telegram.chat) if words in m["text"]]
+
+        def an_hour_passes():
+            rows(places, "connectors", "UPDATE page_checks SET data = json_set(data, '$.at', 0)")
+
+        def happen(n):
+            """A mail and a feed's entry. A new rule makes the connectors look at their pages."""
+            site.feed = rss(*range(n, 0, -1))
+            an_hour_passes()
+            owner.write("Another.", f"routine.on_mail('Idle', 'say({n})', subject='never')")
+            until(lambda: heard(f"Post {n}"))
+            with box.session() as client:
+                client.append("INBOX", None, None, letter("ann@a.example", subject=f"Invoice {n}"))
+            until(lambda: any(f"Invoice {n}".encode() in mail for _, mail in sent))
+
+        forward = "'mail.forward(m, \"bob@b.example\")', subject='invoice', may_send_to=['bob@b.example']"
+        news = f"routine.on_page('News', 'say(item.title)', '{site.url}/feed')"
+        owner.write("Two rules.", f"{news}\nroutine.on_mail('Bills', {forward})")
+        owner.tap(owner.card(), "Approve")
+        until(lambda: heard("It has 1 now") and heard("Done:"))
+        assert system.cli("backup", file := tmp_path / "a.zip").returncode == 0
+        happen(2)
+        system.process.terminate()
+        system.process.wait()
+
+        assert system.cli("restore", file).returncode == 0
+        Switches(places).resume("", home.settings(folder))
+        an_hour_passes()
+        system.up()
+        until(lambda: heard("It has 2 now"))
+        happen(3)
+        assert len(heard("starts anew")) == len(sent) == 2 and len(heard("Post 2")) == len(owner.cards) == 1
 
 
 @pytest.fixture

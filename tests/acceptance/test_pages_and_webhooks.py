@@ -3,51 +3,23 @@
 It all runs in a network namespace that has no way out, where the test's own server has a public address.
 """
 
-import ctypes
-import os
 import re
-import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
 from email import message_from_bytes
-from pathlib import Path
 
 import httpx
-import pytest
 from feeds import item, rss
-from loopback import Server
 from pratique.launcher.demo.stage import until
+from public_site import PUBLIC, Site, cut_off
 from world import WAITING, System
 
-IP = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
-CLONE_NEWNET = 0x40000000
-PUBLIC, PORT = "5.6.7.9", 8081
+PORT = 8081
 OUTSIDERS = "\n\n— shaped by outsiders"
 
 
-class Site(Server):
-    def answer(self, asked):
-        return 200, self.feed.encode(), {"Content-Type": "application/rss+xml"}
-
-
-@pytest.fixture
-def cut_off():
-    """For this thread, and all that it starts."""
-    libc = ctypes.CDLL(None)
-    with Path("/proc/thread-self/ns/net").open() as before:
-        if not IP or libc.unshare(CLONE_NEWNET):
-            pytest.skip("it needs root, a network namespace, and ip (Debian: iproute2)")
-        try:
-            subprocess.run([IP, "link", "set", "lo", "up"], check=True)
-            subprocess.run([IP, "route", "add", "local", PUBLIC, "dev", "lo"], check=True)
-            yield
-        finally:
-            assert libc.setns(before.fileno(), CLONE_NEWNET) == 0
-
-
-def test_a_feed_and_a_webhook_set_rules_off(cut_off, tmp_path):
-    with System(tmp_path) as system, Site(PUBLIC) as site, Site() as private:
+def test_a_feed_and_a_webhook_set_rules_off(tmp_path):
+    with cut_off(), System(tmp_path) as system, Site(PUBLIC) as site, Site() as private:
         system.config |= {"web": {}, "webhooks": {"url": f"http://127.0.0.1:{PORT}"}}
         system.up()
         owner, site.feed = system.owner(), rss(1)

@@ -209,7 +209,7 @@ def test_the_trial_says_what_it_would_have_done_and_does_none_of_it(a):
     assert rules(make(a, code, "subject='invoice', may_send_to=['books@tax.example']")) == ["Rule"]
     assert not (a.sent or a.watches or a.deps.collection(1, "todo").between()) and all(a.inbox)
     assert a.replies[0].text.splitlines() == [
-        "I tried “Rule” on the last 3 mails that fit, and did none of this:",
+        "I tried “Rule” on the last 3 mails that fit. This is what it would have done:",
         "",
         f"• {EVE} · Invoice 3",
         "    ↳ nothing",

@@ -167,6 +167,10 @@ def test_a_card_is_never_held_and_makes_no_sound_at_night(night, when, quiet):
     bot._context, bot._cards, bot.telegram = SimpleNamespace(boot=a.boot), a.cards, SimpleNamespace(send=send)
     asyncio.run(bot._show(*a.cards.pending("true")))
     assert bool(sent[0]["disable_notification"]) == quiet
+    notice = SimpleNamespace(owner=1, message_id=1, outcome="held", notice="rival")
+    bot.telegram.bot = None
+    asyncio.run(bot._give_notice(notice))
+    assert sent[1]["disable_notification"]
     a.tap("Deny")
     assert "You denied it" in a.heard()[0]
 

@@ -88,7 +88,7 @@ def test_a_fault_in_one_run_ends_that_run_and_not_the_process(a, monkeypatch):
 def test_a_fault_after_a_trial_ends_its_request_and_not_the_process(a, monkeypatch):
     monkeypatch.setattr(trials, "_worded", lambda *_: 1 / 0)
     assert "something failed inside Pratique" in a.ask("routine.on_mail('R', 'say(m.subject)')")[-1]
-    assert not a.deps.journal.active(1) and not a.deps.collection(1, "rule on trial").between()
+    assert not a.at("07 12:01") and not a.deps.collection(1, "rule on trial").between()
 
 
 def test_what_has_passed_the_gate_is_not_tried_again(a):

@@ -132,7 +132,7 @@ def test_the_owners_language_changes_no_reading():
 
 class Watcher(Assistant):
     def watch(self, code="say(f'{item.title}|{item.url}|{item.text}')"):
-        self.jobs[READ_PAGE] = lambda job: watched.read(job.files[0], job.args["url"])
+        self.jobs[READ_PAGE] = lambda job: job.triggered and watched.read(job.files[0], job.args["url"])
         assert not self.run(f"routine.on_page('News', {code!r}, {URL!r})")
         return self
 

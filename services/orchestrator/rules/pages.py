@@ -75,6 +75,7 @@ class Pages:
             step=f"{seen.since!r} {seen.sent}",
             owner=fetched.owner,
             untrusted=True,
+            triggered=True,
             secrecy=secrecy(_label(entry)),
             tool=READ_PAGE,
             args={"url": fetched.url or entry.data["trigger"]["url"]},

@@ -154,8 +154,8 @@ def _worded(name: str, error: str | None, notes: list[StoredRecord]) -> str:
     if not by_run:
         return tr("No past mail fits “{name}”, so I had nothing to try it on.", name=name)
     heading = tr_n(
-        "I tried “{name}” on the last mail that fits, and did none of this:",
-        "I tried “{name}” on the last {n} mails that fit, and did none of this:",
+        "I tried “{name}” on the last mail that fits. This is what it would have done:",
+        "I tried “{name}” on the last {n} mails that fit. This is what it would have done:",
         len(by_run),
         name=name,
     )
