@@ -490,9 +490,14 @@ def statement(payee):
     return f"Date;Payee;Amount\n14.03.2026;{payee};-250,00\n15.03.2026;Shop;-89,50"
 
 
-@pytest.mark.parametrize("payee", ["Müller", "Café Crème", "£5 shop", "Caffè Città", "Tromsø", "Peña", "5 €"])
+@pytest.mark.parametrize(
+    "payee",
+    ["Müller", "Café Crème", "£5 shop", "Caffè Città", "Tromsø", "Peña", "5 €", "São João", "Ålesund Bær"],
+)
 def test_western_text_is_not_taken_for_another_code_page(payee):
-    assert text("a.csv", statement(payee).encode("cp1252")) == statement(payee)
+    for rows in (0, 30):
+        sent = statement(payee) + "".join(f"\n14.03.2026;Shop {n};-{n},50" for n in range(rows))
+        assert text("a.csv", sent.encode("cp1252")) == sent
 
 
 @pytest.mark.parametrize(
@@ -502,6 +507,8 @@ def test_western_text_is_not_taken_for_another_code_page(payee):
         ("Оплата", "cp1251"),
         ("Σκλαβενίτης", "cp1253"),
         ("支付宝转账", "gbk"),
+        ("信用卡轉帳手續費", "big5"),
+        ("신한카드 결제", "euc-kr"),
     ],
 )
 def test_another_code_page_is_refused_unless_it_is_declared(payee, codec):

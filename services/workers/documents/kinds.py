@@ -59,8 +59,9 @@ _TAG = rb"(\xef\xbb\xbf)?\s*<"
 # What browsers decode these as.
 _SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
 CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 850, 932, 949)), "gb18030", "big5")
+LATIN = ("Windows-1250", "Windows-1254", "Windows-1257", "cp850")  # as chardet names them
 # How many times as likely another must be. With less, Western files with few accents would be refused.
-CLEARLY, CLEARLY_CYRILLIC = 1.7, 4  # a lone à is a common word in that
+CLEARLY_LATIN, CLEARLY_OTHER = 1.7, 5.5  # a lone à passes for Russian, and ão for Chinese
 
 
 def _zipped(content: bytes, named: Kind) -> Kind:
@@ -177,7 +178,7 @@ def _refuse_other_code_page(content: bytes, text: str) -> None:
 
     guesses = chardet.detect_all(content, ignore_threshold=True, include_encodings=CODE_PAGES)
     alike = (it for it in guesses if it["encoding"] and content.decode(it["encoding"], "replace") == text)
-    margin = CLEARLY_CYRILLIC if guesses[0]["encoding"] == "Windows-1251" else CLEARLY
+    margin = CLEARLY_LATIN if guesses[0]["encoding"] in LATIN else CLEARLY_OTHER
     if guesses[0]["confidence"] > margin * next((it["confidence"] for it in alike), 0):
         cause = tr(
             "its encoding is not UTF-8 or Western European, but perhaps {name}; save it as UTF-8",
