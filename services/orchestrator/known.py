@@ -86,6 +86,17 @@ class Known:
             if who.lower() not in typed
         }
 
+    def _listed(self, run: Run) -> set[str]:
+        return {*self.senders(run), *self._stored(run.owner, IN_MAILBOX).difference(self.dropped(run))}
+
+    def _colleagues(self, run: Run, people: set[str]) -> set[str]:
+        accounts = self._deps.settings.mail_accounts(run.owner)
+        return {one for one in people if any(account.is_colleague(one) for account in accounts)}
+
+    def knows_all(self, run: Run, writers: Principals) -> bool:
+        people = _addresses(writers)
+        return len(people) == len(writers) and people <= self._listed(run) | self._colleagues(run, people)
+
     def about(self, run: Run, call: Call) -> dict[str, Any]:
         """The `known` and `senders` of its Act."""
         tool: Any = call.validated(TOOLS[call.tool])
@@ -93,9 +104,7 @@ class Known:
         audience: Principals = (tool.destination and tool.audience()) or frozenset()
         if not (people := _addresses(audience | writers)):
             return {}
-        listed = {*self.senders(run), *self._stored(run.owner, IN_MAILBOX).difference(self.dropped(run))}
-        accounts = self._deps.settings.mail_accounts(run.owner)
-        colleagues = {one for one in people if any(account.is_colleague(one) for account in accounts)}
+        listed, colleagues = self._listed(run), self._colleagues(run, people)
         if tool.widened() and tool.m.reply_to not in colleagues:  # anyone can write all-staff@ into a Cc
             colleagues.clear()
         known = (people & listed) | colleagues

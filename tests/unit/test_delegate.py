@@ -48,10 +48,13 @@ def test_research_needs_no_card_and_code_lists_the_sources_that_are_cited(a):
     assert not a.run("say(pick(1))") and a.said == "page.html\n\nThe day rate is 950."
 
 
-def test_a_source_can_be_answered_like_any_picked_mail(a):
+@pytest.mark.parametrize("act", ["mail.reply(pick(1), 'Agreed.')", f"mail.forward(pick(1), {BOB!r})"])
+@pytest.mark.parametrize("known", [True, False])
+def test_a_picked_source_needs_no_card_unless_a_stranger_wrote_it(a, act, known):
+    a.run(f"contact.save('Alice', {ALICE if known else EVE!r})")
     a.run("delegate('What price?', tools=['mail.search'])", "look(mail.search('price'))", Words("4711 [1]."))
     assert a.said.startswith("Sources:\n1. Mail: ") and a.said.endswith(f"{ALICE} · Offer")
-    assert not a.run("mail.reply(pick(1), 'Agreed.')") and len(a.sent) == 1
+    assert bool(a.run(act)) != known and len(a.sent) == known
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_the_nudge_lists_what_has_had_no_answer(assistant):
     a.mailbox.lists["Sent"].append(b"Message-ID: <1@home>\r\n" + letter(ME, "Well?", "Offer", to=BOB))
     a.inbox.append(b"Message-ID: <2@a>\r\n" + letter(ALICE, "When?", "Lunch"))
     a.reader = lambda *_: True
-    assert not a.run(f"contact.save('Alice', {ALICE!r})") and not a.run(plan("nudge"))
+    assert not a.run(plan("nudge"))
     clock.tick(a.deps, a.requests.runs, tomorrow)
     assert not a.settle() and a.said.splitlines()[1:] == [
         f"1. {ME} · Offer",

@@ -98,7 +98,7 @@ class Follow(Tool, name="follow", kind=Kind.READ):
 
 class Delegate(Tool, name="delegate", kind=Kind.READ):
     """An agent works toward `goal`, and sees its results. Only where the next step depends on what is found:
-    research, or an open question about mail, Drive or calendar. It knows only `goal` and `data`, has only
+    research, or a question that one search may not settle. It knows only `goal` and `data`, has only
     `tools` (as ["web.search", "web.fetch"]), and writes only `to`. It tells the owner its answer itself, with
     sources to `pick` from. Keep private data out of web research: delegate that first."""
 

@@ -33,8 +33,8 @@ FORGOTTEN = tr_later(
     "This is a new conversation: the last one held private data, which the planner may no longer see."
 )
 PLANNER_NOTE = """
-{what} must not reach you: `look`, `follow` and `delegate` are refused for it, even if it is empty, and so is `speak`.
-Use `extract`, `compute`, `say` and `show` on it instead.
+{what} must not reach you: `look`, `follow` and `delegate` are refused for it, even if it is empty, and so
+is `speak`. Use `extract`, `compute`, `say` and `show` on it instead.
 """
 PRIVATE_DATA = {
     "all": "The owner's data (todos, memory, contacts, expenses, calendar, mail, attachments)",
