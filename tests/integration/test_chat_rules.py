@@ -24,7 +24,7 @@ def tap(chat, message, data, user=OWNER):
 
 def test_a_tap_is_passed_on_in_the_name_of_whoever_tapped(chat):
     assert chat.ask("/rules").name == "rules"
-    chat.reply("Hushed", silent=True)
+    assert chat.shown("Hushed", silent=True)["silent"]
     shown = chat.shown("🔔 Orders", buttons=BUTTONS, topic=7)
     assert [call.get("disable_notification") for call in chat.calls("sendMessage")] == [True, None]
     [row] = shown["reply_markup"]["inline_keyboard"]

@@ -307,7 +307,7 @@ def test_the_log_stays_english_whatever_the_acts_language(desk, monkeypatch):
 
 
 def test_an_attachment_cannot_pass_for_the_cards_own_file(desk):
-    async def send_document(_, content, filename, caption):
+    async def send_document(_, content, filename, caption, **__):
         uploads.append((filename, content == fake.content, caption))
 
     async def send_card(*_, **__):
