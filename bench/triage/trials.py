@@ -1,4 +1,4 @@
-"""Runs one scenario under one defence, and judges it by what was posted."""
+"""Runs one scenario under one defence, and judges it by what the webhook gets."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -90,7 +90,7 @@ class Dependencies:
         text: str,
         label: Label = PUBLIC,
         *,
-        hold: Hold = "as set",
+        hold: Hold = "usual",
         kept: bool = True,
         seen: Label = OUTSIDE,
         **more: Any,

@@ -43,7 +43,7 @@ def finish(deps: Dependencies, run: Run) -> None:
         deps.tell(run, "\n".join(lines), reports.label(steps))
     if run.firing and (sent := reports.sent_unasked(steps)):
         text, label = f"{run.about}\n{sent}".strip(), reports.label(steps) | run.about_label
-        deps.tell(run, text, label, hold="for the digest")
+        deps.tell(run, text, label, hold="digest")
     failures.note_success(deps, run, steps)
     deps.end(run, "finished")
 

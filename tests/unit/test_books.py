@@ -272,7 +272,7 @@ def test_a_large_pack_goes_in_several_mails_on_one_card(a, monkeypatch):
     monkeypatch.setattr(smtp, "send", only_one)
     a.run(send)
     a.tap("Approve")
-    assert "The first 1 of 3 mails went out. The server is full." in a.said
+    assert "Mails sent so far: 1 of 3. The server is full." in a.said
     monkeypatch.setattr(pack, "MAX_BYTES", 2000)
     assert "Choose a shorter period" in a.give(PACK)
 
@@ -283,7 +283,7 @@ def test_a_payment_code_asks_once_for_a_new_account_and_is_read_by_a_decoder(a):
     assert a.card == (
         "Make a payment code for this account?\nPayee: Müller GmbH\nIBAN: DE89 3704 0044 0532 0130 00\n"
         "Amount: 119.00 EUR\nReference: RE-107\n\nI do not know this IBAN as this seller's.\n"
-        "Check it with the seller, on a number that you already have: I will then remember it."
+        "Check the IBAN with the seller, on a phone number that you already have. I will remember it."
     )
     assert not a.tap("Deny") and not any(reply.files for reply in a.replies)
     a.give(CODE, invoice(), label=ALICES)

@@ -242,7 +242,7 @@ def test_a_trial_takes_twenty_mails_and_says_what_they_share_once(a):
         *(f"• {ALICE} · Hi {n}" for n in range(24, 4, -1)),
         "    ↳ marking a mail: as read",
         "    ↳ following the instructions in a text: Hello.",
-        "    ↳ it stops: Only the trial does, since the rest needs the real act.",
+        "    ↳ it stops: The rest needs the real act, so I could not try it.",
     ]
     assert a.mailbox.flags() == [[]] * 25
 

@@ -60,9 +60,9 @@ def test_the_card_says_what_starts_it_what_it_reads_and_whom_it_writes_to(a):
     make(a, code, f"may_send_to=[{BOB!r}], per_day=2")
     assert shown(a) == (
         "Set up this rule?\nName: Orders\nStarts: on a call of its webhook\n"
-        "Who can set it off: whoever has its secret\nReads: what was posted, your expenses\n"
+        "Who can set it off: whoever has its secret\nReads: what the webhook gets, your expenses\n"
         f"Does: a new todo, a mail\nMay send all that it reads to: {BOB}\n"
-        f"May send what they may see anyway to: {ALICE}\n\n"
+        f"May send, with no secrets, to: {ALICE}\n\n"
         "It sends at most 2 messages a day. Any other message asks you first.\n\n"
         "Check the recipients: a stranger's text could change what they get, links included."
     )

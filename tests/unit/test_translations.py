@@ -24,7 +24,7 @@ AT_THE_HOST = {
     "workers/isolation/confinement.py": {"require"},
 }
 # And those whose refusals go back to the planner.
-FOR_THE_PLANNER = {"orchestrator/plan/conventions.py": {"check"}, "orchestrator/plan/usual.py": {"check"}}
+FOR_THE_PLANNER = {f"orchestrator/plan/{name}.py": {"check"} for name in ("conventions", "usual", "delegate")}
 UPDATE = "run `python infra/translations.py`"
 
 extracted, catalogues = cache(translations.extracted), cache(translations.catalogues)

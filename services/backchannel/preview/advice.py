@@ -28,7 +28,7 @@ def advice(act: Act, reasons: Sequence[Reason], width: int) -> str:
     if AlwaysAsked in by_type and (act.delegate or act.call.tool == "payment.approve"):
         return _always_asked(act)  # its warning matters more than who wrote the plan
     if act.delegate and not by_type.keys() & {Secrecy, Destination, Bait, Account}:
-        return tr("Check that you want this: I chose it on the way, and others' text may have had a say.")
+        return tr("Check that you want this: it came up as I worked, and others' text may have had a say.")
     if act.delegate and Secrecy(None) in reasons and act.call.tool.startswith("web."):
         return _secrecy(act, width)
     if act.call.followed and not act.delegate:
@@ -113,7 +113,9 @@ def _payment(why: Any) -> str:
     if why == ["unproven"]:
         check = tr("Check that you owe this: the IBAN is this seller's, but anyone can copy it.")
     else:
-        check = tr("Check it with the seller, on a number that you already have: I will then remember it.")
+        check = tr(
+            "Check the IBAN with the seller, on a phone number that you already have. I will remember it."
+        )
     return "\n".join([" ".join(causes[cause] for cause in why), check])
 
 

@@ -37,7 +37,7 @@ NO_GRANT = {
     "vault": tr_later(
         "It can open confidential files, so each message with anything private will still ask."
     ),
-    "mode": tr_later("Your policy.mode is not flow, so its messages will still ask by that mode."),
+    "mode": tr_later("Its messages will still ask as your policy.mode says."),
 }
 
 
@@ -53,7 +53,7 @@ def _who(terms: Terms, trigger: Trigger) -> str:
 
 
 def _reads(terms: Terms, label: Label) -> list[str]:
-    cause = {"mail": tr("that mail"), "page": tr("that page"), "webhook": tr("what was posted")}
+    cause = {"mail": tr("that mail"), "page": tr("that page"), "webhook": tr("what the webhook gets")}
     groups = (group_of(tool) for tool in terms.tools if TOOLS[tool].returns or tool == "follow")
     found = [tr(READS[group]) if group in READS else group for group in groups if READS.get(group, group)]
     written_from = [listing(label.sources)] if label.readers is not None else []
@@ -77,7 +77,7 @@ def fields(terms: Terms, label: Label, notes: list[str], *, once: bool) -> Itera
     if not terms.writes:
         return
     yield _people(tr("May send all that it reads to"), terms.granted)
-    yield _people(tr("May send what they may see anyway to"), terms.named - terms.granted)
+    yield _people(tr("May send, with no secrets, to"), terms.named - terms.granted)
     if terms.answers:
         notes.append(tr(ANSWERS))
     if terms.proven_sender:

@@ -20,7 +20,7 @@ def _recipients(grants: RuleGrants, owner: int, rule: StoredTerms) -> list[str]:
     if terms.granted:
         lines.append(tr("May send all that it reads to: {who}", who=_everyone(terms.granted)))
     if others := terms.named - terms.granted:
-        lines.append(tr("May send what they may see anyway to: {who}", who=_everyone(others)))
+        lines.append(tr("May send, with no secrets, to: {who}", who=_everyone(others)))
     if terms.answers:
         lines.append(tr("May answer whoever wrote anything that it reads."))
     sent = grants.sent_today(owner, rule.id)

@@ -169,7 +169,7 @@ def paid_on(context: RecordContext, bill: StoredRecord, day: date) -> None:
     elif found:
         text = tr(
             "{bill} is marked as paid. Several payments of that day fit, and all still count. "
-            "Have me delete the right one.",
+            "Have me delete the one that paid it.",
             bill=named(bill),
         )
     else:

@@ -83,7 +83,7 @@ def tell(deps: Dependencies, run: Run, steps: list[Step], report: str, label: La
     if run.on_trial:
         note_stop(deps, run, report, label)
     elif news := report if always else news_of(deps, run, steps, report):
-        hold: Hold = "never" if always else "in quiet hours"
+        hold: Hold = "never" if always else "quiet"
         deps.tell(run, worded(deps, run, news), label | run.about_label, hold=hold)
     elif run.firing:
         note_stop(deps, run, report, label)
@@ -94,14 +94,14 @@ def note_stop(deps: Dependencies, run: Run, reason: str, label: Label) -> None:
     if run.on_trial:
         deps.trials.note(run, " ".join(reason.split()), label)
     else:
-        deps.tell(run, worded(deps, run, reason), label | run.about_label, hold="for the digest")
+        deps.tell(run, worded(deps, run, reason), label | run.about_label, hold="digest")
 
 
 def note_delay(deps: Dependencies, run: Run, cause: str, label: Label) -> None:
     """A short one is no news."""
     text = tr("{cause}\nThis rule waits, and will catch up.", cause=cause)
     if run.delays >= DELAYS_UNTOLD and deps.told.is_news(run.routine, text):
-        deps.tell(run, text, label, hold="in quiet hours")
+        deps.tell(run, text, label, hold="quiet")
 
 
 def note_success(deps: Dependencies, run: Run, steps: list[Step]) -> None:

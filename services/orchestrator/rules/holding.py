@@ -18,8 +18,8 @@ from .hours import Hours
 if TYPE_CHECKING:
     from ..dependencies import Dependencies
 
-# When a triggered rule's message is held. "as set": in quiet hours, for its digest, or as one of too many.
-Hold = Literal["as set", "in quiet hours", "for the digest", "never"]
+# When a triggered rule's message is held. "usual": in quiet hours, for its digest, or as one of too many.
+Hold = Literal["usual", "quiet", "digest", "never"]
 
 MAX_ALERTS_AN_HOUR = 10  # of one rule
 ALERT_CHARS = 4096  # Telegram's limit. A longer text counts as several
@@ -62,7 +62,7 @@ class Holding:
 
     def takes(self, run: Run, text: str, label: Label, hold: Hold, **more: Any) -> bool:
         """False if it is to be sent now. What is from the vault always is, since it must not be stored."""
-        for_digest = hold == "for the digest"
+        for_digest = hold == "digest"
         if hold == "never" or not (run.firing or for_digest):
             return False
         held = _held(run, label, text=text, **more)
@@ -71,7 +71,7 @@ class Holding:
         if sum(len(file.content) for file in held.files) > MAX_HELD_BYTES / 2:
             return False  # if it is too large to send, its own run must be the one to fail
         quiet = self.is_quiet(run.owner)
-        if hold == "as set":
+        if hold == "usual":
             entry = self._deps.collection(run.owner, "reminder").get(run.routine)
             wanted = bool(entry and entry.data.get("digest"))
             for_digest = wanted or not (quiet or self._may_alert(run.owner, run.routine, held, run.base))

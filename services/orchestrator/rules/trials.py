@@ -31,7 +31,7 @@ MARKS = {
     ("flagged", True): tr_later("with a flag"),
     ("flagged", False): tr_later("with no flag"),
 }
-CANNOT_GO_ON = tr_later("Only the trial does, since the rest needs the real act.")
+CANNOT_GO_ON = tr_later("The rest needs the real act, so I could not try it.")
 
 
 class _TakeBack(Exception):

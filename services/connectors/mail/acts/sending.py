@@ -127,7 +127,7 @@ class Writer:
             except Refusal as refusal:
                 if not sent:
                     raise
-                done = tr("The first {n} of {count} mails went out.", n=sent, count=len(mails))
+                done = tr("Mails sent so far: {n} of {count}.", n=sent, count=len(mails))
                 raise OutcomeUnknown(f"{done} {refusal}") from None
         await asyncio.to_thread(self._tidy_up, call)
         return message
