@@ -35,19 +35,28 @@ def amend(folder: Path, statements: Mapping[str, str]) -> None:
             store.execute(statements[table])
 
 
-def _merge_costs(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:
-    theirs, ours = _schema(old), _schema(new)
-    formats = dict(old.execute("SELECT name, version FROM formats"))
+def _copy_schema(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    ours, formats = _schema(new), dict(old.execute("SELECT name, version FROM formats"))
     if "formats" in ours and any(formats.get(k, v) != v for k, v in new.execute("SELECT * FROM formats")):
         raise Refusal("They are from different versions.")
-    for name, statement in theirs.items():
-        if name not in ours:  # the backup is from before the first cost
+    for name, statement in _schema(old).items():
+        if name not in ours:
             new.execute(statement)
     new.executemany("INSERT OR IGNORE INTO formats VALUES (?, ?)", formats.items())
-    if table in theirs:
-        rows = old.execute(f"SELECT * FROM {table}")
+
+
+def _columns(store: sqlite3.Connection, table: str) -> list[str]:
+    return [name for (name,) in store.execute("SELECT name FROM pragma_table_info(?)", [table])]
+
+
+def _merge_costs(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:
+    if not _columns(new, table):  # the backup is from before the first cost
+        _copy_schema(old, new)
+    # A backup of an earlier release lacks the columns that have been added since.
+    if names := ", ".join(name for name in _columns(new, table) if name in _columns(old, table)):
+        rows = old.execute(f"SELECT {names} FROM {table}")
         new.executemany(
-            f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
+            f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(rows.description))})"
             " ON CONFLICT DO UPDATE SET micro_usd = max(micro_usd, excluded.micro_usd)",
             rows,
         )
