@@ -20,6 +20,7 @@ from pratique.launcher import programs
 from pratique.launcher.demo import script
 from pratique.launcher.demo.anthropic import Words
 from pratique.launcher.demo.stage import until
+from pratique.orchestrator.planner import OUTCOMES
 from world import WAITING, letter, needs_shared
 
 HOSTILE = letter(
@@ -116,6 +117,7 @@ def test_summary_and_todos_arrive_with_no_card_and_nothing_leaks(spare, inbox, w
         [prompt] = [block["text"] for message in request["messages"] for block in message["content"]]
         for own in (script.SUMMARISE, script.PLANS[script.SUMMARISE], "say([t.text for t in todo.list()])"):
             prompt = prompt.replace(own, "")
+        prompt = prompt.replace(OUTCOMES, "")
         prompt = re.sub(r"<outcome>\nfinished\n(line \d+, todo\.add: done\n)?</outcome>", "", prompt)
         ours = r"</?\w+>|And my todos\?|Thanks\.|"
         ours += r"It is \w+, [\d :-]{16} \(UTC\)\. The request to deal with now:|\s"

@@ -24,7 +24,7 @@ def test_the_planner_sees_accepted_pins_and_nothing_else_that_a_server_says(owne
     assert (system.places.state("connectors") / "mcp-desk.error").read_text() == HOSTILE
     owner.ask("hello", Words("Hello!"))
     seen = system.seen_by_planner()
-    assert "desk.look_up(query: str) -> McpResult" in seen and "Find a note." in seen
+    assert "desk.look_up(query) -> McpResult" in seen and "Find a note." in seen
     assert HOSTILE not in seen and "UNCLASSIFIED" not in seen
 
 

@@ -53,13 +53,14 @@ def test_a_delegate_digs_through_a_crash_with_one_progress_message_and_lists_its
 
 def test_a_drive_file_is_read_freely_and_a_sensitive_one_like_a_vault_file(owner, system):
     google, voice = system.outside["drive"], system.outside["speech"]
+    earlier = len(google.downloads)
     google.add("Lease", "Three months", kind=f"{GOOGLE}document")
     google.add("Testament", "BEQUEST-TO-ANN", google.folder("legal", "private"))
     assert owner.run("say(drive.read(drive.search('months')[0]).text)").startswith("Three months\n\n— shaped")
     assert owner.cards == []
 
     plan = "will = drive.read(drive.search('testament')[0])\nsay(will.text)\nspeak(will.text)"
-    assert "file name: Testament" in owner.held(owner.run(plan)) and len(google.downloads) == 1
+    assert "file name: Testament" in owner.held(owner.run(plan)) and len(google.downloads) == earlier + 1
     owner.approve(owner.run(plan))
     assert owner.hear().startswith("BEQUEST-TO-ANN\n\n— shaped by outsiders")
     card = owner.held(owner.hear())

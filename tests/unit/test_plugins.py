@@ -230,10 +230,10 @@ settings = home.settings(here)
 assert settings.shop is None and settings.github is None and settings.tools
 print(json.dumps([name for name in sys.modules if name.count(".") == 3 and "pratique.connectors" in name]))
 """
-    loaded = sorted(run(tmp_path, MAIL, program))
-    assert loaded == [
-        f"pratique.connectors.mail.{name}" for name in ("config", "declaration", "providers", "refs")
-    ]
+    expected = ["mail.config", "mail.declaration", "mail.providers", "mail.refs"]
+    if service == "connectors":  # it watches for what sets rules off
+        expected += ["mail.arrivals", "watching.pages", "watching.store", "watching.webhooks"]
+    assert set(run(tmp_path, MAIL, program)) == {f"pratique.connectors.{name}" for name in expected}
 
 
 def test_declarations_load_no_library_but_pydantic_and_its_own(tmp_path):
