@@ -95,6 +95,12 @@ def _dotted(callee: ast.expr) -> str:
     return ""
 
 
+def _defined(nodes: list[ast.AST]) -> set[str]:
+    defined = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    defined |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return defined | {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+
+
 class Simplify(ast.NodeTransformer):
     """Removes what never runs (imports, classes, annotations), marks tool calls, names their arguments."""
 
@@ -103,7 +109,8 @@ class Simplify(ast.NodeTransformer):
         self._toolbox, self._available, self._own = toolbox, available, set[str]()
 
     def visit_Module(self, node: ast.Module) -> ast.AST:
-        self._own = {n.name for n in ast.walk(node) if type(n) is ast.FunctionDef} & self._toolbox.shadowable
+        functions = {n.name for n in ast.walk(node) if type(n) is ast.FunctionDef}
+        self._own = (functions | _defined([*ast.walk(node)]) - {*self._available}) & self._toolbox.shadowable
         for line in node.body:
             if isinstance(line, ast.ClassDef):
                 self.schemas[line.name] = schemas.define(line, self.schemas)
@@ -120,9 +127,8 @@ class Simplify(ast.NodeTransformer):
                     node, f"`{alias.name}` cannot be imported: plans have only what the manual lists"
                 )
             if alias.asname:
-                lines.append(
-                    ast.Assign([ast.Name(alias.asname, ast.Store())], ast.Name(alias.name, ast.Load()))
-                )
+                target = ast.Name(alias.asname, ast.Store())
+                lines.append(ast.Assign([target], ast.Name(alias.name, ast.Load())))
         return [ast.copy_location(line, node) for line in lines]
 
     visit_ImportFrom = visit_Import
@@ -188,9 +194,8 @@ class Simplify(ast.NodeTransformer):
         for keyword in given:
             field = fields[str(keyword.arg)]
             if keyword.arg == tool.type_argument:
-                answer: Any = create_model(
-                    "Answer", value=(schemas.resolve(keyword.value, self.schemas), ...)
-                )
+                wanted = schemas.resolve(keyword.value, self.schemas)
+                answer: Any = create_model("Answer", value=(wanted, ...))
                 keyword.value = ast.Constant(answer)
                 continue
             with suppress(ValueError, TypeError):  # not a literal: it is checked when the plan runs
@@ -214,11 +219,8 @@ def verify(
 ) -> None:
     """`names`, `fields` and the tools `named` are those that the plan may use without defining them."""
     nodes = list(ast.walk(tree))
-    defined = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    defined |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    defined |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     fields = {*fields, *(name for record in toolbox.records for name in fields_of(record))}
-    known, attributes = {*defined, *names, *BUILTINS}, {*ATTRIBUTES, *CLASS_ATTRIBUTES, *fields}
+    known, attributes = {*_defined(nodes), *names, *BUILTINS}, {*ATTRIBUTES, *CLASS_ATTRIBUTES, *fields}
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     callees, taken = {call.func for call in calls}, toolbox.tools.keys() - toolbox.shadowable
     tools = {part for call in calls if called_tool(call) for part in ast.walk(call.func)}

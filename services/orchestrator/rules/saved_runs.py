@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from ...core.language import current, tr
+from ..plan.delegate import SHADOWABLE
 from ..plan.program import Vocabulary
 from ..records.collection import StoredRecord
 from ..stores.conversations import Turn
@@ -15,6 +16,8 @@ def run_of(
 ) -> Run:
     """With no `firing`, the clock has started it."""
     data, name = entry.data, entry.data["text"]
+    if "terms" not in data:  # it was saved before there were rules, or tools of these names
+        tools -= SHADOWABLE
     run = Run(
         owner=owner,
         topic=data["topic"],
