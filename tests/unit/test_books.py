@@ -136,6 +136,28 @@ def test_money_in_is_no_spending_and_a_refund_is_no_income(a):
     assert a.amounts("only='income'") == ["900.00"]
 
 
+def test_the_unpaid_come_with_their_sellers_open_credit_notes(a):
+    a.book(invoice(), label=ALICES)
+    a.book(invoice("G-1", "Other AG", root="CreditNote"), label=ALICES)
+    assert "credit notes" not in a.give("expense.list(only='unpaid')")
+    a.book(invoice("G-55", root="CreditNote"), label=EVES)
+    told = a.give("expense.list(only='unpaid')")
+    assert "may cancel or lower" in told and "-119.00 EUR Müller" in told and "Other" not in told
+    assert a.replies[0].label.writers >= EVES.writers
+    assert a.amounts("only='unpaid'") == ["119.00"]
+    a.bank(("2026-03-10", "MUELLER", MUELLER, "G-55", "119.00"))
+    assert "credit notes" not in a.give("expense.list(only='unpaid')")
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "warned"),
+    [("name", "Mueller", True), ("signature", "Jo\nMüller GmbH, Bonn", True), ("name", "Jo Müller", False)],
+)
+def test_the_owners_own_invoice_is_booked_with_a_warning(a, field, value, warned):
+    a.give(f"profile.set({field!r}, {value!r})")
+    assert ("If you issued it" in a.book(invoice(), label=ALICES)) == warned and a.amounts() == ["119.00"]
+
+
 def test_what_the_owner_dictated_keeps_its_label_when_it_is_paid(a):
     a.give("expense.add(119, 'Müller', date=date(2026, 3, 1), note='RE-107')")
     assert "I matched" in a.bank(PAYS) and a.label("expense.list(own=True)").trusted

@@ -1,5 +1,6 @@
 """Adds expenses and statements' rows to the books, each once, and changes them."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
@@ -110,6 +111,19 @@ def _warn_of_earlier(context: RecordContext, entry: StoredRecord) -> None:
     context.notify(text, context.label | entry.label)
 
 
+def _warn_if_own(context: RecordContext, entry: StoredRecord) -> None:
+    """Billing programs mail the seller a copy, whose VAT would count as input VAT."""
+    collection = context.collection("profile")
+    about = (its.data["value"] for field in ("name", "work", "signature") for its in collection.under(field))
+    names = [matching.words(part) for text in about for part in re.split(r"[\n,;|·]", text)]
+    if "invoice" in entry.data and (seller := matching.words(entry.data["payee"])) and seller in names:
+        text = tr(
+            "⚠ The seller of {bill} has your name. If you issued it, it is no expense: have me delete it.",
+            bill=named(entry),
+        )
+        context.notify(text, context.label | entry.label | collection.label())
+
+
 def add(context: RecordContext, tool: tools.ExpenseAdd) -> tuple[StoredRecord, bool]:
     """Gives the entry, and whether it is new."""
     data = tool.model_dump(mode="json", include=set(entries.COLUMNS))
@@ -135,6 +149,7 @@ def add(context: RecordContext, tool: tools.ExpenseAdd) -> tuple[StoredRecord, b
         )
         context.notify(text, context.label | entry.label)
     _warn_of_earlier(context, entry)
+    _warn_if_own(context, entry)
     settling.match(context, [entry])
     return collection.get(entry.id) or entry, True
 

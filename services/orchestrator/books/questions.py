@@ -4,15 +4,38 @@ from collections import defaultdict
 from decimal import Decimal
 
 from ...core import spending, tools
-from ...core.language import tr_n
+from ...core.language import tr, tr_n
 from ...core.messages import Answer
 from ..records import own
 from ..records.collection import RecordContext, StoredRecord
-from . import entries
+from . import entries, matching
+from .settling import named
 
 
 def typed(entry: StoredRecord) -> tools.Expense:
     return tools.Expense.model_validate(entries.view(entry))
+
+
+def _tell_of_credit(
+    context: RecordContext, unpaid: list[StoredRecord], payments: dict[str, list[StoredRecord]]
+) -> None:
+    """Anyone can send a credit note, so none takes a bill off the list."""
+
+    def seller(entry: StoredRecord) -> tuple[str, ...]:
+        return tuple(matching.words(entry.data["payee"]))
+
+    collection, sellers = context.collection("expense"), set(map(seller, unpaid))
+    notes = [
+        entry
+        for entry in collection.between()
+        if entry.data.get("invoice", {}).get("kind") == "credit_note"
+        and not entries.paid_on(entry, payments)
+        and seller(entry) in sellers
+    ]
+    if notes:
+        heading = tr("These credit notes are not refunded. They may cancel or lower an unpaid invoice:")
+        label = context.label | entries.label_with_payments(collection, [*unpaid, *notes], payments)
+        context.notify("\n• ".join([heading, *map(named, notes)]), label)
 
 
 def listed(context: RecordContext, tool: tools.ExpenseList) -> Answer:
@@ -34,7 +57,10 @@ def listed(context: RecordContext, tool: tools.ExpenseList) -> Answer:
     among = collection.label(found, own=tool.own)
     if payments:
         among |= entries.label_with_payments(collection, found, payments)
-    return entries.answer(collection, list(filter(matches, found)), among)
+    found = list(filter(matches, found))
+    if tool.only == "unpaid":
+        _tell_of_credit(context, found, payments)
+    return entries.answer(collection, found, among)
 
 
 def input_vat(context: RecordContext, tool: tools.ExpenseTotals) -> Answer:
