@@ -168,6 +168,21 @@ def test_recent_gives_the_last_received_mails_that_fit(box):
     assert (recent(), recent(sender=ANN), recent(limit=2)) == (list("6321"), list("631"), list("63"))
 
 
+@pytest.mark.parametrize("subject", ["Re: Offer", "AW:offer"])
+def test_a_filter_for_a_reply_takes_it_in_any_language(box, subject):
+    box.put(
+        "INBOX",
+        "Offer 1",
+        "Re: Offer 2",
+        "AW: Offer 3",
+        "[Ext] SV: AW: Offer 4",
+        "Re: Lunch 5",
+        "Fare: Offer 6",
+    )
+    found = box("recent", subject=subject).answer.value
+    assert [read(box, args)[0][-1] for args in found] == list("432")
+
+
 def test_what_a_rule_sends_is_marked_and_its_draft_is_not(box):
     box.put("INBOX", "Question")
     [ref], rule = box.refs(), Author(automatic=True)

@@ -19,7 +19,7 @@ from loopback import Handler, Server
 from pratique.connectors import api
 from pratique.connectors.calendar import dav
 from pratique.connectors.mail import smtp
-from pratique.core.errors import OutcomeUnknown, Refusal
+from pratique.core.errors import Interrupted, OutcomeUnknown, Refusal
 from pratique.core.settings import Calendar, Mailbox
 
 LARGE = b"Subject: s\r\n\r\n" + (b"A" * 76 + b"\r\n") * 100_000  # more than the kernel's buffers hold
@@ -131,6 +131,13 @@ def test_a_mails_outcome_is_unknown_only_if_its_end_went_out_and_got_no_verdict(
     with MailServer(take) as server:
         found, text = failure(send, server.url, LARGE)
     assert found is unknown and words in text and "STRANGER" not in text
+
+
+@pytest.mark.parametrize(("answer", "kind"), [(b"451 later", Interrupted), (b"554 never", Refusal)])
+def test_only_a_passing_refusal_may_be_tried_again(answer, kind):
+    with MailServer(lambda s: s.read(answer + b"\r\n")) as server, pytest.raises(Refusal) as caught:
+        send(server.url)
+    assert caught.type is kind
 
 
 def test_a_server_that_refuses_to_start_gets_nothing():

@@ -1,13 +1,16 @@
 """A rule's run that loses its IMAP connection, or meets a new UIDVALIDITY, still does its work."""
 
+import asyncio
 import imaplib
 import time
+from types import SimpleNamespace
 
 import pytest
 from assistant import ALICE, BOB, Assistant, letter
 from mail_watching import Watching
-from pratique.connectors.mail import client
+from pratique.connectors.mail import client, smtp
 from pratique.core import messages as m
+from pratique.core.errors import Interrupted
 from pratique.core.rules import Watches
 
 pytestmark = pytest.mark.slow
@@ -51,6 +54,18 @@ def test_an_act_of_which_nothing_was_done_is_tried_again(a, monkeypatch, code, r
     assert len(a.sent) + len(a.mailbox.lists["Archive"]) == (outcome == "finished")
 
 
+def test_a_mail_that_the_server_put_off_goes_out_once(a, monkeypatch):
+    async def send(*args):
+        if next(put_off, None):
+            raise Interrupted("Try later.")
+        await taken(*args)
+
+    put_off, taken = iter([True] * 2), smtp.send
+    monkeypatch.setattr(smtp, "send", send)
+    until_it_acts(a, f"mail.forward(m, {BOB!r})")
+    assert not a.catch_up() and a.outcomes[-1] == "finished" and len(a.sent) == 1
+
+
 def test_an_act_that_may_have_been_done_is_not_tried_again(a):
     def fails(command):
         if "MOVE" in str(command).upper():
@@ -80,7 +95,9 @@ def test_an_act_finds_its_mail_under_a_new_uidvalidity_unless_it_has_a_twin(a, m
     async def watch_meanwhile(_seconds):
         a.watching.look()
 
-    monkeypatch.setattr(client.asyncio, "sleep", watch_meanwhile)
+    monkeypatch.setattr(
+        client, "asyncio", SimpleNamespace(sleep=watch_meanwhile, to_thread=asyncio.to_thread)
+    )
     until_it_acts(a, "mail.archive(m)")
     if twins:
         a.inbox.append(a.inbox[0])

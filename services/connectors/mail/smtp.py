@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import aiosmtplib
 
-from ...core.errors import OutcomeUnknown, Refusal
+from ...core.errors import Interrupted, OutcomeUnknown, Refusal
 from ...core.language import tr, tr_later
 from ..logins import Grant, Secret
 from ..logins.mail_refusals import refused
@@ -42,6 +42,10 @@ async def _authenticate(client: aiosmtplib.SMTP, user: str, secret: Secret) -> N
         await client.auth_xoauth2(user, token)
 
 
+def _by_code(code: int) -> type[Refusal]:
+    return Interrupted if 400 <= code < 500 else Refusal
+
+
 @asynccontextmanager
 async def _session(account: MailAccount, secret: Secret) -> AsyncIterator[aiosmtplib.SMTP]:
     url = urlsplit(account.smtp_url)
@@ -66,7 +70,7 @@ async def _session(account: MailAccount, secret: Secret) -> AsyncIterator[aiosmt
         yield client
     except aiosmtplib.SMTPAuthenticationError as error:
         if error.code < 500:
-            raise Refusal(
+            raise Interrupted(
                 tr(
                     "The mail server takes no login now (code {code}). Nothing was sent. Try later.",
                     code=error.code,
@@ -76,15 +80,15 @@ async def _session(account: MailAccount, secret: Secret) -> AsyncIterator[aiosmt
             tr("The mail server refused the login. Check mail.smtp_url and the mail password.")
         ) from None
     except aiosmtplib.SMTPRecipientRefused as error:
-        raise Refusal(
+        raise _by_code(error.code)(
             tr("The mail server refused the address {address}. Nothing was sent.", address=error.recipient)
         ) from None
     except aiosmtplib.SMTPResponseException as error:
-        raise Refusal(
+        raise _by_code(error.code)(
             tr("The mail server refused the mail, with code {code}. Nothing was sent.", code=error.code)
         ) from None
     except (aiosmtplib.SMTPException, OSError) as error:
-        raise Refusal(
+        raise Interrupted(
             tr(
                 "The connection to the mail server failed ({kind}). Nothing was sent. "
                 "Check mail.smtp_url, or try later.",

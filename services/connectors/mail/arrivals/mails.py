@@ -21,6 +21,7 @@ NAMING = (
     *("received", "return-path", "delivered-to", "authentication-results", "dkim-signature"),
     *("from", "sender", "reply-to", "to", "cc", "date", "subject", "message-id"),
 )
+REPLY = re.compile(r"\b(re|aw|antw|sv|vs|res|odp|r|ответ|回复|答复) ?[:：] ?", re.IGNORECASE)
 
 
 def receiving(folders: Folders) -> list[Folder]:
@@ -107,10 +108,17 @@ class Arrival:
         shown, sought = self._shown[0], _folded(sender)
         return sought in shown or set() < _words(sought) <= _words(shown)  # as in "Lindqvist, Greta"
 
+    def _is_about(self, sought: str) -> bool:
+        """Mail programs translate `Re:`, so a filter that begins with it takes any of its forms."""
+        subject = self._shown[1]
+        if not (asked := REPLY.match(sought)):
+            return sought in subject
+        return bool(REPLY.search(subject)) and sought[asked.end() :] in subject
+
     def fits(self, trigger: MailTrigger, own: Collection[str]) -> bool:
         """`own`: the addresses of the rule's owner."""
         return (
             self._was_received(own)
             and self._is_from(trigger.sender)
-            and _folded(trigger.subject) in self._shown[1]
+            and self._is_about(_folded(trigger.subject))
         )

@@ -8,7 +8,7 @@ from itertools import islice
 from ....core.language import tr
 from ....core.messages import Answer, File
 from ....core.rules import MailTrigger
-from ..arrivals.mails import Arrival, receiving
+from ..arrivals.mails import REPLY, Arrival, receiving
 from ..backends.base import Hit
 from ..declaration import MailArrived, MailRecent, MailSearch
 from ..folders import INBOX, Folder, NoSuchFolder
@@ -64,7 +64,8 @@ def _each_once(mails: Iterator[Arrival]) -> Iterator[dict[str, str]]:
 
 def recent(mailboxes: Mailboxes, call: MailRecent) -> Answer:
     """The server's search only narrows down what the rule's own filter is put to."""
-    query = MailSearch(sender=call.sender or None, subject=call.subject or None)
+    words = call.subject[asked.end() :] if (asked := REPLY.match(call.subject)) else call.subject
+    query = MailSearch(sender=call.sender or None, subject=words or None)
     trigger = MailTrigger(sender=call.sender, subject=call.subject)
 
     def newest(name: str) -> list[Hit]:
