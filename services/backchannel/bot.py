@@ -115,6 +115,7 @@ class ControlBot:
             grant=grant.sentence if grant else "",
             familiar=self._familiar(owner),
             settings=self._context.boot.settings,
+            rule=self._cards.standing.rules.name_behind(pending.act),
         )
         quiet = bool(pending.act.rule and pending.act.rule.quiet)
         enclosed = (file for act in acts for file in (*act.files, *act.passed_on))

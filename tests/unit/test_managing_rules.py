@@ -62,7 +62,7 @@ def test_rules_shows_each_with_its_silent_runs_and_their_cost(a):
         "Quiet hours: not set\nDaily digest: 18:00\nTo change these times, just tell me.",
         "🔔 Orders\nStarts: on a call of its webhook\nCost: $0.02 today, $0.04 in 30 days\n"
         "Last runs:\n• 08:00 · failed · b\n• Mon 12:00 · done · first 🔔 Bank",
-        "⏰ Briefing\nStarts: Tue 2030-01-08 09:00 (repeats: 0 9 * * *)\n"
+        "⏰ Briefing\nStarts: Tue 2030-01-08 09:00 (repeats: every day at 09:00)\n"
         "Cost: $0.00 today, $0.00 in 30 days\nIt has not run yet.",
     ]
     _, hook, routine = a.last
@@ -73,7 +73,7 @@ def test_rules_shows_each_with_its_silent_runs_and_their_cost(a):
     )
     a.press(rule, "pause")
     assert a.shown("reminders") == [
-        "Reminders\n• Tue 2030-01-08 09:00 routine: Briefing (repeats: 0 9 * * *)\n\n"
+        "Reminders\n• Tue 2030-01-08 09:00 routine: Briefing (repeats: every day at 09:00)\n\n"
         "Rules (more in /rules)\n• Orders: on a call of its webhook (paused)"
     ]
 

@@ -9,7 +9,9 @@ from pratique.backchannel.preview import layout
 from pratique.core import messages as m
 from pratique.core.rules import WebhookCalled
 from pratique.core.storage.switches import Switches
+from pratique.orchestrator.plan.program import prepare
 from pratique.orchestrator.rules import starting, triggers
+from pratique.orchestrator.rules.saved_runs import run_of
 
 HOOKS = {"webhooks": {"url": "https://hooks.home.example"}, "web": {}}
 PASS_ON = f"mail.send({BOB!r}, 'Order', extract('Sum it up', item.text))"
@@ -35,7 +37,8 @@ def call(a, body="An order."):
 def shown(a):
     [card] = a.cards.pending("true")
     judged = [(act, a.cards.standing.judge(act)) for act in card.acts]
-    return layout.card(judged, datetime(2030, 1, 7), settings=a.boot.settings).text
+    rule = a.cards.standing.rules.name_behind(card.act)
+    return layout.card(judged, datetime(2030, 1, 7), settings=a.boot.settings, rule=rule).text
 
 
 def approved(a, code=PASS_ON, more=f"may_send_to=[{BOB!r}], per_day=2"):
@@ -77,6 +80,7 @@ def test_up_to_its_limit_it_sends_bait_with_no_card_and_then_asks(a, monkeypatch
     approved(a)
     assert not call(a, BAIT) and not call(a, BAIT) and len(a.sent) == 2
     assert rules(call(a, "Harmless."))[0] == "Terms" and "beyond its limit of 2 a day" in shown(a)
+    assert shown(a).startswith(f"Send this mail?\nRule: Orders\nTo: {BOB}")
     assert not a.tap("Approve") and len(a.sent) == 3
     tomorrow = time.time() + 86_400
     monkeypatch.setattr(time, "time", lambda: tomorrow)
@@ -104,6 +108,7 @@ def test_the_grant_is_bound_to_the_code(a):
     entry.data["code"] = f"mail.send({BOB!r}, 'All', str(contact.list()) + item.text)"
     collection.save(entry)
     assert rules(call(a))[0] == "Terms" and not a.sent
+    assert "Orders" not in shown(a)  # other code cannot borrow its name
 
 
 def test_a_rule_that_can_reach_the_vault_gets_no_grant(a):
@@ -135,7 +140,7 @@ def test_a_clock_routine_is_approved_in_the_same_way(a):
     code = f"mail.send({BOB!r}, 'News', extract('Sum up', mail.search()))"
     assert not make(a, code, "cron='0 9 * * *'", "create")
     assert rules(make(a, code, f"cron='0 9 1 * *', may_send_to={BOB!r}", "create")) == ["Rule"]
-    assert "Repeats: 0 9 1 * *" in shown(a) and "Reads: all your mail" in shown(a)
+    assert "Repeats: on day 1 of each month at 09:00" in shown(a) and "Reads: all your mail" in shown(a)
 
 
 def test_a_link_that_an_outsider_chose_is_not_watched_unasked(a):
@@ -217,3 +222,16 @@ def test_the_rules_code_is_checked_with_its_own_variable():
     for code in ("say(item.text)", "routine.on_webhook('b', 'say(1)')", "look(1)"):
         with pytest.raises(PlanError, match="in the routine's code"):
             prepare(f"routine.on_mail('a', {code!r})", everything)
+
+
+@pytest.mark.parametrize("name", ["recall", "delegate", "document", "payment_code"])
+@pytest.mark.parametrize(
+    "code", ["N = lambda x: x + 1\nsay(N(1))", "def apply(N): return N(-2)\nsay(apply(abs))"]
+)
+def test_a_routine_from_before_a_tool_keeps_its_own_use_of_the_name(a, name, code):
+    a.run("routine.create('Old', 'say(1)', cron='0 9 * * *')")
+    [entry] = a.deps.collection(1, "reminder").between()
+    assert name in run_of(1, entry, a.deps.tools, datetime.now()).vocabulary.tools
+    del entry.data["terms"]
+    old = run_of(1, entry, a.deps.tools, datetime.now())
+    assert prepare(code.replace("N", name), old.vocabulary).tools == {"say"}

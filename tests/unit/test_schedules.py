@@ -7,6 +7,7 @@ import pytest
 from assistant import rules
 from pratique.backchannel.preview import views
 from pratique.core.messages import Undo
+from pratique.core.tools.schedules import CronSchedule
 from pratique.orchestrator import clock, undo
 
 FORTNIGHTLY = "at=datetime(2026, 6, 5, 9), every_days=14"
@@ -112,10 +113,30 @@ def test_each_list_says_how_it_repeats(assistant, wound, days, words):
 
 
 @pytest.mark.parametrize(
+    ("cron", "words"),
+    [
+        ("5 9 * * *", "every day at 09:05"),
+        ("0 8 05 * *", "on day 5 of each month at 08:00"),
+        ("0 9 * * 1-5", "each Mon, Tue, Wed, Thu, Fri at 09:00"),
+        ("0 9 * * 0,6", "each Sat, Sun at 09:00"),
+        ("0 9 * * 7", "each Sun at 09:00"),
+        ("0 9 1 * 1", "At 09:00 on the first day of month and on Monday"),
+        ("0 9 1 1 *", "At 09:00 on January 1"),
+    ],
+)
+def test_cron_is_put_into_words(cron, words):
+    assert CronSchedule(cron).in_words() == words
+
+
+@pytest.mark.parametrize(
     ("when", "repeats", "runs"),
     [
         (FORTNIGHTLY, "every 2 weeks", ["Fri 05 Jun", "Fri 19 Jun", "Fri 03 Jul"]),
-        ("cron='0 9 1-7 * 1'", "0 9 * * 1#1", ["Mon 01 Jun", "Mon 06 Jul", "Mon 03 Aug"]),
+        (
+            "cron='0 9 1-7 * 1'",
+            "At 09:00 on the first Monday of the month",
+            ["Mon 01 Jun", "Mon 06 Jul", "Mon 03 Aug"],
+        ),
     ],
 )
 def test_a_routines_card_has_its_next_runs(assistant, wound, when, repeats, runs):

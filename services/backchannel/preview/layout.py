@@ -101,9 +101,15 @@ class _Draft:
 
 class _Content:
     def __init__(
-        self, judged: Sequence[Judged], file: str, familiar: str, now: dt.datetime, settings: Settings | None
+        self,
+        judged: Sequence[Judged],
+        file: str,
+        familiar: str,
+        now: dt.datetime,
+        settings: Settings | None,
+        rule: str,
     ) -> None:
-        self.judged, self.acts = judged, [act for act, _ in judged]
+        self.judged, self.acts, self.rule = judged, [act for act, _ in judged], rule
         self.views = [
             views.view(act, file, now, terms_of(act.call, settings) if settings else None)
             for act in self.acts
@@ -128,6 +134,8 @@ class _Content:
     def text(self, draft: _Draft, grant: str = "") -> str:
         checks = [advice(act, reasons, draft.size.width) for act, reasons in self.judged]
         parts = [views.question(self.acts)]
+        if self.rule:
+            parts[0] += f"\n{draft.field(Field(tr('Rule'), [self.rule]))}"
         if len(self.acts) > 1:
             parts += self._several(draft, checks)
         elif fields := self.views[0].fields:
@@ -154,10 +162,11 @@ def card(
     grant: str = "",
     familiar: str = "",
     settings: Settings | None = None,
+    rule: str = "",
 ) -> Preview:
     """For acts of one tool, each with its reasons to ask. A rule is put into words only with `settings`.
-    The other arguments are as for `wording.card`."""
-    content, single = _Content(judged, file, familiar, now, settings), len(judged) == 1
+    `rule` names the rule that wants them. The other arguments are as for `wording.card`."""
+    content, single = _Content(judged, file, familiar, now, settings, rule), len(judged) == 1
     reply = single and judged[0][0].call.tool == "mail.reply"
     for size in SIZES if single else BATCH_SIZES:
         for offered in dict.fromkeys([grant, ""]):  # a grant gives way before any of the act does

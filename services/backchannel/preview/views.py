@@ -154,7 +154,7 @@ def _special(
             args.pop("cron", None)
             args.pop("every_days", None)
             if repeats := requested(now, tool.at, tool.in_minutes, tool.cron, tool.every_days):
-                yield Field(tr("Repeats"), [str(repeats)])
+                yield Field(tr("Repeats"), [repeats.in_words()])
                 yield Field(tr("Next runs"), list(map(moment, islice(repeats.after(now), 3))), "list")
         case ["routine", _]:
             yield Field(tr("Name"), [args.pop("name")])

@@ -73,6 +73,12 @@ class RuleGrants:
             for n, id, terms, revoked, listed in self._store.all(sql, owner)
         ]
 
+    def name_behind(self, act: Act) -> str:
+        """Of the rule that has made the act, as the gate noted it. Empty unless that rule's code has."""
+        made_by = (act.rule.id, act.rule.digest) if act.rule else None
+        stored = self.stored(act.owner) if made_by else []
+        return next((rule.terms.name for rule in stored if (rule.id, rule.terms.digest) == made_by), "")
+
     def granted_by(self, act: Act) -> list[StoredTerms]:
         """The approval to send, if letting this act through has stored one."""
         tool = act.call.validated(TOOLS[act.call.tool])

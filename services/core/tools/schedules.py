@@ -1,6 +1,7 @@
 """When something repeats: by five cron fields, or every few days from a start."""
 
 import datetime as dt
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -9,10 +10,11 @@ from typing import Annotated
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator
 
-from ..language import tr_n
+from ..language import dated, tr, tr_n
 from .base import Line
 
 WEEKS_OF_A_MONTH = {"1-7": 1, "8-14": 2, "15-21": 3, "22-28": 4}
+A_SUNDAY = dt.datetime(2000, 1, 2)
 
 
 def as_meant(cron: str) -> str:
@@ -42,6 +44,20 @@ class CronSchedule:
     def __str__(self) -> str:
         return self.cron
 
+    def in_words(self) -> str:
+        """The usual forms are translated. Any other is in cronsim's English."""
+        (minute, hour, day, month, weekday), parsed = self.cron.split(), CronSim(self.cron, A_SUNDAY)
+        if minute.isdigit() and hour.isdigit() and month == "*":
+            at = f"{int(hour):02}:{int(minute):02}"
+            if day == weekday == "*":
+                return tr("every day at {time}", time=at)
+            if day.isdigit() and weekday == "*":
+                return tr("on day {n} of each month at {time}", n=int(day), time=at)
+            if day == "*" and re.fullmatch(r"[\d,-]+", weekday):
+                week = (A_SUNDAY + dt.timedelta(days=n) for n in range(1, 8) if {n, n % 7} & parsed.weekdays)
+                return tr("each {days} at {time}", days=", ".join(dated(one, "%a") for one in week), time=at)
+        return parsed.explain()
+
     @property
     def has_fixed_times(self) -> bool:
         return "*" not in "".join(self.cron.split()[:2])
@@ -61,6 +77,8 @@ class Interval:
         if self.days % 7:
             return tr_n("every day", "every {n} days", self.days)
         return tr_n("every week", "every {n} weeks", self.days // 7)
+
+    in_words = __str__
 
     def after(self, now: dt.datetime) -> Iterator[dt.datetime]:
         """In the zone of `now`. Cron places each on its day, so that both treat a clock change alike."""

@@ -54,7 +54,7 @@ def listing(name: str, collection: Callable[[str], Collection], zone: ZoneInfo) 
         if "code" in entry.data:
             text = tr("routine: {name}", name=text)
         if repeats := reminders.schedule(entry):
-            text = tr("{text} (repeats: {cron})", text=text, cron=str(repeats))
+            text = tr("{text} (repeats: {cron})", text=text, cron=repeats.in_words())
         return _noting_pause(f"{reminders.when(entry, zone)} {text}", entry)
 
     sections: dict[str, tuple[list[StoredRecord], Callable[[StoredRecord], str]]]

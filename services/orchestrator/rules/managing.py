@@ -38,7 +38,7 @@ def _buttons(entry: StoredRecord) -> RuleButtons:
 def _starts(deps: Dependencies, entry: StoredRecord) -> str:
     when = reminders.when(entry, deps.settings.timezone)
     if repeats := reminders.schedule(entry):
-        when = tr("{text} (repeats: {cron})", text=when, cron=str(repeats))
+        when = tr("{text} (repeats: {cron})", text=when, cron=repeats.in_words())
     return tr("Starts: {when}", when=when)
 
 
