@@ -4,6 +4,7 @@ The planner and the reader are scripted, and the mailbox and the calendar lie in
 """
 
 import asyncio
+import sqlite3
 from collections import deque
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
@@ -45,6 +46,7 @@ CONFIG = {
     "calendar": {"url": "https://me@x"},
     "policy": {"acts_per_hour": 1000},
 }
+MIGRATED = []  # the first assistant's stores while they were empty. Migrating takes longer than most tests
 
 
 def letter(sender, body="Hello.", subject="Hello", *, authentic=True, kind="text/plain", to=ME):
@@ -97,8 +99,13 @@ class Assistant:
             places=Places(home, home), settings=Settings(**CONFIG | config), secrets=secrets, **blank
         )
         self.stores = Store(":memory:"), Store(":memory:")
+        for migrated, store in zip(MIGRATED, self.stores, strict=False):
+            migrated.backup(store._db)
         self.cards = Cards(self.stores[1], self.boot, self._send)
         self.restart()
+        for store in () if MIGRATED else self.stores:
+            MIGRATED.append(sqlite3.connect(":memory:", check_same_thread=False))
+            store._db.backup(MIGRATED[-1])
 
     def restart(self):
         self.deps = Dependencies(self.stores[0], self.boot, self._send, self._tasks.append)
