@@ -138,14 +138,15 @@ def test_money_in_is_no_spending_and_a_refund_is_no_income(a):
 
 def test_the_unpaid_come_with_their_sellers_open_credit_notes(a):
     a.book(invoice(), label=ALICES)
-    a.book(invoice("G-1", "Other AG", root="CreditNote"), label=ALICES)
+    a.book(invoice("G-1", "Other AG", OTHER, root="CreditNote"), label=ALICES)
     assert "credit notes" not in a.give("expense.list(only='unpaid')")
     a.book(invoice("G-55", root="CreditNote"), label=EVES)
     told = a.give("expense.list(only='unpaid')")
     assert "may cancel or lower" in told and "-119.00 EUR Müller" in told and "Other" not in told
     assert a.replies[0].label.writers >= EVES.writers
     assert a.amounts("only='unpaid'") == ["119.00"]
-    a.bank(("2026-03-10", "MUELLER", MUELLER, "G-55", "119.00"))
+    rows = ("2026-03-10", "MUELLER", MUELLER, "G-55", "119.00"), ("2026-03-11", "Kiosk", "", "", "-2.00")
+    assert "I matched" in a.bank(*rows)
     assert "credit notes" not in a.give("expense.list(only='unpaid')")
 
 

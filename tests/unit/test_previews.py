@@ -123,7 +123,8 @@ def texts(value):
 @pytest.mark.parametrize("tool", CALLS)
 def test_a_card_has_every_argument_as_code_and_no_jargon(tool):
     shown = card(act(tool, CALLS[tool], ANYONES))
-    for text in filter(None, texts(CALLS[tool])):
+    in_words = {"0 9 * * 1-5": "each Mon, Tue, Wed, Thu, Fri at 09:00"}
+    for text in (in_words.get(text, text) for text in texts(CALLS[tool]) if text):
         assert text in shown.text and text not in own_words(shown)
     assert shown.text.splitlines()[0].endswith("?") and shown.text.endswith(check(shown))
     assert not any(word in shown.text for word in ("outsider", "Secrecy", "Commitment", "INBOX", "T10:"))
