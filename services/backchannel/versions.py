@@ -1,6 +1,7 @@
 """Which acts are versions of one message, so that two taps never send two of them.
 
 Two acts of different runs are, if they answer the same mail, or write to the same people on the same subject.
+Each of a rule's acts has a cause of its own, so for those that are no replies a subject proves nothing.
 """
 
 import json
@@ -67,6 +68,12 @@ def _keys(act: Act) -> set[str]:
         return set()
     tool: Any = act.call.validated(TOOLS[act.call.tool])
     about, kind = getattr(tool, SUBJECTS[tool.id]), tool.id.partition(".")[0]
+    same_mail = set[str]()
+    if tool.id in ("mail.forward", "mail.send_draft"):
+        place = tool.m.place.model_dump(exclude={"writers"})
+        same_mail = {key(tool.id, person.lower(), place) for person in tool.to}
+    if act.rule and not tool.replies:
+        return same_mail
     if kind == "github":
         return {key(kind, about.thread.name.lower())}
     subject = PREFIXES.sub("", " ".join(getattr(about, "subject", about).casefold().split()))
@@ -76,7 +83,7 @@ def _keys(act: Act) -> set[str]:
     }
     if tool.replies and tool.m.message_id:  # with the address, because anyone can copy a mail's id
         keys.add(SAME_MAIL + key(tool.m.reply_to.lower(), tool.m.message_id))
-    return keys
+    return keys | same_mail
 
 
 class Versions:

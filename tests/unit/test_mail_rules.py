@@ -264,3 +264,19 @@ def test_a_restore_drops_what_waits_and_lets_the_rule_begin_anew(a):
         "🔔 Rule\nThis rule starts anew, and leaves out what has happened since the backup. "
         "I dropped 1 run that was waiting then. It may have been done since.",
     ]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("code", "request_", "left"),
+    [
+        (f"mail.forward(m, {BOB!r})", f"mail.forward(mail.search(limit=1)[0], {BOB!r})", 2),
+        (f"mail.send({BOB!r}, 'Invoice', m.body)", f"mail.send({BOB!r}, 'Re: Invoice', 'More to come.')", 3),
+        (THANK, "mail.reply(mail.search(limit=1)[0], 'All three came.')", 0),
+    ],
+)
+def test_a_request_withdraws_only_those_cards_of_a_rule_that_it_takes_over(a, code, request_, left):
+    make(a, code, f"may_send_to=[{BOB!r}], per_day=1")
+    a.tap("Approve")
+    assert len(come(a, *(letter(ALICE, f"Number {n}", "Invoice") for n in range(4)))) == 3
+    assert sum(bool(card.act.rule) for card in a.run(request_)) == left
