@@ -73,7 +73,7 @@ class Replay(RunHost):
         self._new = self._cursor.next(call)
         if not (step := self._steps.get(self._new.key)):
             return None
-        if step.digest != self._new.digest:
+        if not step.is_for(self._new):
             raise Told(tr("I lost my place in this request, perhaps through an upgrade. Ask again."))
         return self._outcome(step)
 

@@ -187,6 +187,11 @@ def test_a_ref_may_be_to_any_connectors_record(tmp_path, record):
     assert run(tmp_path, "[shop]", VERDICT) == ["shop.cancel", "shop.find"]
 
 
+def test_a_record_may_have_a_name_that_was_free_before_there_were_rules(tmp_path):
+    install(tmp_path, "shop", declaration(before="class Item(Record): pass"))
+    assert run(tmp_path, "[shop]", VERDICT) == ["shop.find"]
+
+
 def test_a_refused_connector_is_refused_again(tmp_path):
     install(tmp_path, "shop", declaration(before=SEND.format("Kind.SEND", "('to',)", "to")))
     twice = VERDICT.replace("print(json.dumps(verdict))", "") + VERDICT

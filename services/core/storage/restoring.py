@@ -40,7 +40,7 @@ def _copy_schema(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
     if "formats" in ours and any(formats.get(k, v) != v for k, v in new.execute("SELECT * FROM formats")):
         raise Refusal("They are from different versions.")
     for name, statement in _schema(old).items():
-        if name not in ours:
+        if name not in ours and not name.startswith("sqlite_"):  # SQLite makes those itself
             new.execute(statement)
     new.executemany("INSERT OR IGNORE INTO formats VALUES (?, ?)", formats.items())
 

@@ -24,8 +24,8 @@ Code = Annotated[Text, AfterValidator(textwrap.dedent)]
 PerDay = Annotated[int, Field(ge=1, le=10_000)]
 
 
-class Item(Record):
-    """What a page or a webhook has brought."""
+class TriggerItem(Record):
+    """What a page or a webhook has brought. Not `Item`, which a plug-in's record may be called."""
 
     title: str
     url: str

@@ -119,7 +119,7 @@ class DryPass(RunHost):
         self._new = self._cursor.next(call)
         if not (step := self._steps.get(self._new.key)):
             return None
-        if step.digest != self._new.digest:
+        if not step.is_for(self._new):
             raise Waiting
         if call.followed and step.error is not None:  # a delegate has gone on from there
             self._raise_if_unanswered(step)

@@ -34,16 +34,24 @@ OPENED = {
 }
 
 
+def _is_ours(plain: Any, names: Sequence[str]) -> bool:
+    """A record that a tool gave, with these fields. A plan's own class may have the same name."""
+    if type(plain) is not Record:
+        return False
+    return (plain.ref is not None or plain.name == "Hit") and plain.fields.keys() >= {*names}
+
+
 def line(plain: Any, shown: Sequence[str] = ()) -> str:
     """One line, whatever the value holds, so that it cannot add an item to the list."""
     fields = plain.fields if type(plain) is Record else {"": plain}
-    if type(plain) is Record and plain.name == "Memory" and str(fields.get("who")) in SPEAKERS:
+    names = shown or SHOWN.get(getattr(plain, "name", ""), ())
+    kind = plain.name if _is_ours(plain, names) else ""
+    if kind == "Memory" and fields["who"] in SPEAKERS:
         fields = fields | {"who": tr(SPEAKERS[fields["who"]])}
-    names = shown or SHOWN.get(getattr(plain, "name", ""), tuple(fields))
-    parts = [fields.get(name) for name in names]
+    parts = [fields[name] for name in (names if kind and names else fields)]
     if type(plain) is Record and plain.name == "Contact":
         parts = [", ".join(map(str, part)) if type(part) is list else part for part in parts]
-    if type(plain) is Record and plain.name == "Reminder" and fields["at"].year >= NEVER_YEAR:
+    if kind == "Reminder" and fields["at"].year >= NEVER_YEAR:
         parts = parts[1:]
     parts = [dated(part, "%a %Y-%m-%d %H:%M") if type(part) is datetime else part for part in parts]
     return " ".join(" · ".join(str(part) for part in parts if part not in (None, "")).split())
@@ -51,10 +59,10 @@ def line(plain: Any, shown: Sequence[str] = ()) -> str:
 
 def spelled_out(record: Record) -> Any:
     """One that a tool gave and that has a long text: a line, and then that text. Any other as it is."""
-    if record.name not in OPENED or not (record.ref or record.name == "Hit"):
+    heading, text = OPENED.get(record.name, ((), ""))
+    if not (text and _is_ours(record, [*heading, text])):
         return record
-    heading, text = OPENED[record.name]
-    return f"{line(record, heading)}\n\n{record.fields.get(text, '')}".strip()
+    return f"{line(record, heading)}\n\n{record.fields[text]}".strip()
 
 
 def _cut(line: str, most: int) -> str:

@@ -49,8 +49,8 @@ def _mail(m: Machine, args: dict[str, Any]) -> Cause:
 
 def _item(m: Machine, answer: Answer) -> Cause:
     assert ANYONE in answer.label.writers
-    item = tools.Item.model_validate(answer.value)
-    variables = {"item": codec.encode(m, received(m, answer, tools.Item, PUBLIC))}
+    item = tools.TriggerItem.model_validate(answer.value)
+    variables = {"item": codec.encode(m, received(m, answer, tools.TriggerItem, PUBLIC))}
     return Cause(variables, answer.label, short(item.title or item.url or item.text))
 
 

@@ -10,7 +10,7 @@ from ...core.language import speaking, tr, tr_n
 from ...core.messages import Job, Output
 from ...core.privacy import secrecy
 from ...core.rules import READ_PAGE, FeedEntry, PageFetched, PageRead, lane
-from ...core.tools import Item
+from ...core.tools import TriggerItem
 from ..records.changes import short
 from ..records.collection import StoredRecord
 from . import page_changes
@@ -148,7 +148,7 @@ class Pages:
             self._fire_entries(owner, entry, _unseen(seen, read.entries))
         elif page_changes.bare(read.text) != page_changes.bare(seen.text):
             url, text = entry.data["trigger"]["url"], page_changes.worded(seen.text, read.text)
-            item = Item(title=read.title, url=url, text=text)
+            item = TriggerItem(title=read.title, url=url, text=text)
             self._deps.triggers.fire_items(owner, entry.id, [item], _label(entry))
         seen.text = read.text
 
@@ -163,7 +163,7 @@ class Pages:
                 last=short(skipped[-1].title or skipped[-1].text),
             )
             self._deps.triggers.tell(owner, [entry], text, _label(entry))
-        items = [Item(title=one.title, url=one.url, text=one.text) for one in new[-MAX_NEW:]]
+        items = [TriggerItem(title=one.title, url=one.url, text=one.text) for one in new[-MAX_NEW:]]
         self._deps.triggers.fire_items(owner, entry.id, items, _label(entry))
 
 

@@ -75,7 +75,7 @@ class Triggers:
                 break
         deps.rescheduled.set()
 
-    def fire_items(self, owner: int, rule: str, items: Iterable[tools.Item], label: Label) -> None:
+    def fire_items(self, owner: int, rule: str, items: Iterable[tools.TriggerItem], label: Label) -> None:
         self.fire(owner, rule, (Firing(item=Answer(value=item.model_dump(), label=label)) for item in items))
 
     def _too_many(self, owner: int, entry: StoredRecord) -> None:
@@ -102,7 +102,9 @@ class Triggers:
                 self.tell(owner, [entry], text)
 
     def on_webhook(self, called: WebhookCalled) -> None:
-        self.fire_items(called.owner, called.rule, [tools.Item(title="", url="", text=called.body)], WEBHOOK)
+        self.fire_items(
+            called.owner, called.rule, [tools.TriggerItem(title="", url="", text=called.body)], WEBHOOK
+        )
 
     def on_news(self, news: WatchNews) -> None:
         """It tells of the owner's accounts, and a site may have had a say in which news it is."""

@@ -18,7 +18,7 @@ class Firing(BaseModel):
     """It has one of the two."""
 
     mail: dict[str, JsonValue] | None = None  # the arguments of `mail.arrived`
-    item: Answer | None = None  # an Item, with its label
+    item: Answer | None = None  # a TriggerItem, with its label
 
 
 class Firings:

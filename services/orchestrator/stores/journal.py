@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from ...core.labels import PUBLIC, UNKNOWN, Label, from_vault, who
 from ...core.messages import NOTHING, Answer, Call, Origin
 from ...core.storage.store import Store
-from ...core.tools import Delegate, DelegateTurn, Follow, Kind, Show, Tool, ref_type
+from ...core.tools import Delegate, DelegateTurn, Follow, Kind, Say, Show, Tool, ref_type
 from ...core.tools.registry import TOOLS
 from ...moved import keep_old_names
 from ..plan.program import Vocabulary
@@ -130,6 +130,10 @@ class Step(BaseModel):
             records, ref = call.args.get(name), ref_type(argument.annotation)
             if ref and not ref.is_file and argument.is_required() and isinstance(records, list):
                 self.count = len(records)
+
+    def is_for(self, new: "Step") -> bool:
+        """Whether a replay has made the same call. A release may word anew what the owner has been told."""
+        return self.digest == new.digest or (self.tool == new.tool and self.tool in (Say.id, Show.id))
 
     def summary(self) -> Summary:
         to = self.title.partition(" to ")[2]
