@@ -2,15 +2,18 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 
 from ...core.errors import Refusal
-from ...core.language import tr, tr_later
+from ...core.language import dated, tr, tr_later
 from ..records.collection import Collection
 
 FIELDS = QUIET_HOURS, DIGEST_TIME = "quiet_hours", "digest_time"  # of the profile
 NOT_SET = ("", "off", "none", "no", "never")
 WORDS = {"midnight": "00:00", "noon": "12:00"}
+DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+DAY_WORDS = {word.lower(): {n} for n, day in enumerate(DAYS) for word in (day[:3], day, f"{day}s")}
+DAY_WORDS |= {"weekend": {5, 6}, "weekends": {5, 6}}
 MOMENT = re.compile(r"(\d{1,2})(?:[:.h]?([0-5]\d)(?::00)?)? ?(?:([ap])\.?m\.?|h|uhr|o'clock)?", re.ASCII)
 BEFORE = re.compile(r"^(?:from|between|at|von|um|de|à|a las) ")
 BETWEEN = re.compile(r" ?[-‐‑–—−~] ?| (?:to|until|till|and|bis|à|a) ")
@@ -39,6 +42,20 @@ def _span(text: str) -> str:
     return f"{start:%H:%M}-{end:%H:%M}"
 
 
+def _parts(text: str) -> tuple[list[str], list[int]]:
+    """The spans, and the whole days by their numbers."""
+    parts = [part.strip() for part in text.lower().split(",") if part]
+    days = {n for part in parts for n in DAY_WORDS.get(part, ())}
+    return [part for part in parts if part not in DAY_WORDS], sorted(days)
+
+
+def _quiet(text: str) -> str:
+    spans, days = _parts(text)
+    if len(spans) > 1 or not (spans or days) or len(days) == len(DAYS):  # or nothing held would ever come
+        raise ValueError(text)
+    return ", ".join([*map(_span, spans), *(DAYS[n][:3] for n in days)])
+
+
 def normal(field: str, given: str) -> str:
     """As the profile keeps it. Empty clears it."""
     text = BEFORE.sub("", " ".join(given.casefold().split()))
@@ -46,7 +63,7 @@ def normal(field: str, given: str) -> str:
         return ""
     try:
         if field == QUIET_HOURS:
-            return _span(text)
+            return _quiet(text)
         moment, unsure = _moment(text)
         if unsure and text.isdecimal():
             raise ValueError(text)
@@ -65,8 +82,13 @@ class Hours:
         return cls(**{e.key: e.data["value"] for e in profile.between(own=True) if e.key in FIELDS})
 
     def is_quiet(self, local: datetime) -> bool:
-        (start, _, end), now = self.quiet_hours.partition("-"), f"{local:%H:%M}"
-        return start <= now < end if start <= end else not end <= now < start
+        spans, days = _parts(self.quiet_hours)
+        (start, _, end), now = "".join(spans).partition("-"), f"{local:%H:%M}"
+        return local.weekday() in days or (start <= now < end if start <= end else not end <= now < start)
+
+    def quiet_in_words(self) -> str:
+        spans, days = _parts(self.quiet_hours)
+        return ", ".join([*spans, *(dated(date.min + timedelta(n), "%a") for n in days)])  # min is a Monday
 
     def last_digest(self, local: datetime) -> float:
         """When one was last due."""

@@ -69,7 +69,7 @@ def _status(deps: Dependencies, entry: StoredRecord, active: list[Run]) -> tuple
 def _overview(deps: Dependencies, owner: int) -> str:
     hours = deps.holding.hours(owner)
     lines = [
-        tr("Quiet hours: {hours}", hours=hours.quiet_hours or tr("not set")),
+        tr("Quiet hours: {hours}", hours=hours.quiet_in_words() or tr("not set")),
         tr("Daily digest: {time}", time=hours.digest_time),
     ]
     if n := deps.holding.count(owner):
