@@ -46,11 +46,25 @@ def test_triage_offers_a_wanted_folder_only_once_it_exists(assistant):
     assert [bool(mail) for mail in a.inbox] == [True, False] and len(a.mailbox.lists["Bills"]) == 1
 
 
+@pytest.mark.parametrize(("folder", "warned"), [("Trash", True), ("News", False)])
+def test_triage_says_so_if_it_has_no_folder_to_file_into(assistant, folder, warned):
+    assistant.mailbox.lists[folder] = []
+    assert not assistant.run(plan("inbox-triage"))
+    assert any("I can file nothing yet" in reply.text for reply in assistant.replies) == warned
+
+
+def test_with_no_accountant_nothing_is_set_up_that_a_second_try_would_double(assistant):
+    a = assistant
+    assert not a.run(plan("invoices").replace('"accountant@example.com"', 'contact.get("accountant").email'))
+    assert "no contact for “accountant”" in a.said and not a.deps.collection(1, "reminder").between()
+
+
 def test_the_monthly_pack_can_go_to_a_contact(assistant):
     a = assistant
     assert not a.run(f"contact.save('Bob', {BOB!r}, note='accountant')")
     [card] = a.run(plan("invoices").replace('"accountant@example.com"', 'contact.get("accountant").email'))
     assert card.act.call.args["may_send_to"] == [BOB]
+    assert not a.tap("Approve") and a.said.endswith(f"when the first pack goes to {BOB}.")
 
 
 def test_the_nudge_lists_what_has_had_no_answer(assistant):
@@ -59,7 +73,7 @@ def test_the_nudge_lists_what_has_had_no_answer(assistant):
     a.mailbox.lists["Sent"].append(b"Message-ID: <1@home>\r\n" + letter(ME, "Well?", "Offer", to=BOB))
     a.inbox.append(b"Message-ID: <2@a>\r\n" + letter(ALICE, "When?", "Lunch"))
     a.reader = lambda *_: True
-    assert not a.run(plan("nudge"))
+    assert not a.run(plan("nudge")) and "already older will not come up" in a.said
     clock.tick(a.deps, a.requests.runs, tomorrow)
     assert not a.settle() and a.said.splitlines()[1:] == [
         f"1. {ME} · Offer",
