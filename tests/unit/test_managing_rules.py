@@ -10,8 +10,10 @@ from assistant import BOB, rules
 from pratique.backchannel.bot import ControlBot
 from pratique.core import messages as m
 from pratique.core.errors import Refusal
+from pratique.core.language import speaking
 from pratique.core.rules import WatchNews, WebhookCalled
 from pratique.orchestrator import clock
+from pratique.orchestrator.planner import instructions
 from pratique.orchestrator.rules import holding, hours
 from rule_owner import Owner
 
@@ -47,6 +49,38 @@ def test_the_spellings_of_a_time():
     for text in "6", "evening", "off":
         with pytest.raises(Refusal, match="like this: 18:00"):
             hours.normal("digest_time", text)
+
+
+@slow
+def test_the_spellings_of_quiet_days():
+    for text in "22-7, weekends", "Sunday, 10pm to 7am, sat", "von 22 bis 7 Uhr,Saturdays, Sun, Sun":
+        assert hours.normal("quiet_hours", text) == "22:00-07:00, Sat, Sun"
+    only = hours.Hours(hours.normal("quiet_hours", "Mondays"))
+    assert [only.is_quiet(datetime(2030, 1, day, 23, 59)) for day in (6, 7, 8)] == [False, True, False]
+    with speaking("de"):
+        assert hours.Hours("22:00-07:00, Tue, Sun").quiet_in_words() == "22:00-07:00, Di, So"
+    for text in ",", "22-7, 12:00-13:00", "22-7, holidays", "10-7, Sun", "mon, tue, wed, thu, fri, weekends":
+        with pytest.raises(Refusal, match="like this: 22:00-07:00"):
+            hours.normal("quiet_hours", text)
+
+
+@slow
+def test_a_quiet_weekend_holds_alerts_and_the_digest_until_monday_morning(a):
+    a.ask("profile.set('quiet_hours', '20:00-07:00, Sat, Sun')")
+    assert a.shown()[0].count("Quiet hours: 20:00-07:00, Sat, Sun\n") == 1
+    alerts, digest = a.rule(), a.rule(more="digest=True", name="News")
+    a.at("11 19:00")
+    assert a.call(alerts, "Friday") == ["🔔 Orders\nFriday"]
+    a.at("12 12:00")
+    assert not a.call(alerts, "Saturday") and not a.call(digest, "Read this")
+    assert not a.at("12 18:00") and not a.at("13 12:00") and not a.at("14 06:59")
+    heard = "".join(a.at("14 07:00"))
+    assert "│ Saturday" in heard and "│ Read this" in heard
+
+
+@slow
+def test_the_planner_is_told_of_what_only_the_buttons_do():
+    assert "cannot pause a rule or move it to the digest: point to /rules" in instructions(frozenset())
 
 
 def test_rules_shows_each_with_its_silent_runs_and_their_cost(a):

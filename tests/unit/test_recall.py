@@ -9,6 +9,7 @@ from assistant import BOB, EVE, Assistant, letter, rules
 from pratique.core.labels import ANYONE, CONVERSATIONS, OUTSIDE, PRIVATE, UNKNOWN, Label, SourceKind
 from pratique.core.storage import store as stores
 from pratique.orchestrator.plan.program import Vocabulary, prepare
+from pratique.orchestrator.planner import instructions
 from pratique.orchestrator.recall import archive, ranking, words
 from pratique.orchestrator.recall.archive import DAY_S, Archive, Kind
 from pratique.orchestrator.records.recall import MAX_HITS
@@ -421,3 +422,14 @@ def test_a_list_says_in_words_who_said_what(assistant):
         "You said · quince",
         "I said · quince too",
     ]
+
+
+@slow
+def test_forgetting_as_the_planner_is_told_spares_what_shares_only_one_word(assistant):
+    assert "Forget only those that hold every word." in instructions(frozenset({"recall"}))
+    keep(assistant, "Kevin's pay is 3200", "Kevin is away on Friday", "I pay the rent")
+    assert len(texts(assistant, "recall('Kevin pay')")) == 3
+    fit = "all(word in e.text.lower() for word in ['kevin', 'pay'])"
+    assert assistant.run(f"memory.forget([e for e in recall('Kevin pay') if {fit}])")
+    assistant.tap("Approve")
+    assert sorted(texts(assistant, "recall('Kevin pay')")) == ["I pay the rent", "Kevin is away on Friday"]

@@ -114,7 +114,8 @@ class MemorySearch(Tool, name="memory.search", kind=Kind.READ):
 
 
 class Recall(Tool, name="recall", kind=Kind.READ):
-    """Facts, then messages of earlier conversations, best first."""
+    """Facts, then past messages, with any word of `query`, best first.
+    Forget only those that hold every word."""
 
     returns = list[Memory]
     in_follow = False
@@ -159,7 +160,7 @@ class ContactForget(Tool, name="contact.forget", kind=Kind.COMMIT):
 
 class ProfileSet(Tool, name="profile.set", kind=Kind.KEEP):
     """What you will see with every request. "" clears it. A signature keeps its line breaks.
-    For rules' alerts: quiet_hours "22:00-07:00", digest_time "18:00"."""
+    For rules' alerts: quiet_hours "22:00-07:00" or "22:00-07:00, Sun", digest_time "18:00"."""
 
     in_follow = in_routine = False
     field: Literal[
