@@ -181,3 +181,53 @@ def test_the_skill_books_each_invoice_of_a_mail_once(a):
     contents = {"a.txt": b"Invoice RE-107", "b.txt": b"Invoice RE-108", "c.xml": invoice()}
     a.give(plan, *contents.values(), name=list(contents))
     assert a.amounts() == ["119.00", "50.00"]
+
+
+PAYPAL = ("2026-03-02", "PayPal Europe", OTHER, "1040 PP.55", "-119.00")
+LATER = ("2026-03-10", *PAYPAL[1:])
+
+
+def test_the_same_amount_in_the_same_week_is_told_under_any_name(a):
+    a.book(invoice())
+    told = a.bank(PAYPAL, LATER)
+    assert "2026-03-02 119.00 EUR PayPal Europe, 1040 PP.55 (the payee differs)" in told
+    assert "2026-03-10" not in told and len(a.amounts()) == 3
+    assert "seems to be paid" not in a.give(CODE, invoice())  # that is too little for such a claim
+
+
+def test_a_bill_that_was_marked_as_paid_meets_its_payment_later(a):
+    a.book(invoice())
+    a.give(PAID)
+    assert "may belong together" in a.bank(LATER)
+    assert "count once" in a.give(PAID) and a.amounts() == ["119.00"]
+
+
+def test_a_payment_in_the_sellers_name_goes_before_one_with_only_the_amount(a):
+    a.book(invoice())
+    a.bank(PAYPAL, ("2026-03-02", "MUELLER", MUELLER, "Order 55", "-119.00"))
+    assert "paid by 2026-03-02 119.00 EUR MUELLER" in a.give(PAID.replace("10", "2"))
+
+
+@pytest.mark.parametrize(
+    ("misread", "mend"),
+    [
+        (invoice(day="2025-01-03"), "date=date(2026, 3, 1)"),
+        (invoice(nets={19: 10}), "amount=Decimal(119)"),
+        (invoice(seller="Nüller", iban=""), "payee='Müller'"),
+    ],
+    ids=["date", "amount", "payee"],
+)
+def test_a_corrected_bill_is_matched(a, misread, mend):
+    a.book(misread)
+    a.bank(PAYS)
+    assert len(a.amounts()) == 2
+    assert "I matched 1 payment" in a.give(f"expense.change(expense.list()[0], {mend})")
+    assert [float(amount) for amount in a.amounts()] == [119]
+
+
+def test_an_invoice_that_is_booked_and_is_a_rows_receipt_is_told_in_either_order(a):
+    add = "read_invoice(attachments[0])\nexpense.change(expense.list(text='PayPal'), receipt=attachments[0])"
+    a.bank(LATER)
+    assert "all count" not in a.give(add, invoice())
+    assert "all count:\n• 2026-03-10 119.00 EUR PayPal" in a.book(invoice())
+    assert "all count:\n• 2026-03-01 119.00 EUR Müller GmbH" in a.give(add, invoice())

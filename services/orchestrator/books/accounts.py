@@ -99,7 +99,7 @@ def _warn_if_paid(context: RecordContext, invoice: tools.InvoiceRef) -> None:
         elif entry.data["from_bank"]:
             row = entries.item(entry.data)
             open_to_it = matching.quoted(bill, row) or not entries.settles(collection, entry)
-            if entry.data.get("pays") in booked or (open_to_it and matching.fit(bill, row).value):
+            if entry.data.get("pays") in booked or (open_to_it and matching.may_pay(bill, row)):
                 found.append((entry, settling.named(entry)))
     if found:
         heading = tr("⚠ This invoice seems to be paid already, in full or in part:")

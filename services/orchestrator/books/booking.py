@@ -42,18 +42,20 @@ def _booked_before(context: RecordContext, data: dict[str, Any]) -> StoredRecord
     return None
 
 
+def _like(context: RecordContext, data: dict[str, Any]) -> list[tuple[StoredRecord, Fit]]:
+    """The records that are, or may be, of the same bill."""
+    new, pool = entries.item(data), settling.near(context.collection("expense"), [data["date"]])
+    bills = (e for e in pool if not e.data["from_bank"] or "receipt" in e.data)
+    return [(e, fit) for e in bills if (fit := matching.same_bill(new, entries.item(e.data))) is not Fit.NO]
+
+
 def _copy_of(context: RecordContext, data: dict[str, Any]) -> StoredRecord | None:
     """The same invoice by another way, such as a photo. Warns of those that may be."""
     if not data["origin"] or not (data["note"] or "receipt" in data):
         return None
-    collection, new = context.collection("expense"), entries.item(data)
-    bills = (
-        e for e in settling.near(collection, [data["date"]]) if not e.data["from_bank"] or "receipt" in e.data
-    )
-    found = [(e, fit) for e in bills if (fit := matching.same_bill(new, entries.item(e.data))) is not Fit.NO]
-    if not found:
+    if not (found := _like(context, data)):
         return None
-    label = context.label | collection.label([entry for entry, _ in found])
+    label = context.label | context.collection("expense").label([entry for entry, _ in found])
     this = named(StoredRecord("", "", data, context.label))
     if same := next((entry for entry, fit in found if fit is Fit.SURE), None):
         context.notify(tr("I did not add {new}: it is booked as {old}.", new=this, old=named(same)), label)
@@ -207,8 +209,18 @@ def add_rows(context: RecordContext, tool: tools.ExpenseImport) -> list[StoredRe
     return [entry for entry in now if not entry.data.get("income") and "pays" not in entry.data]
 
 
+def _warn_if_booked(context: RecordContext, entry: StoredRecord) -> None:
+    """Of a receipt that was just added. Its VAT would count twice too."""
+    if others := [other for other, _ in _like(context, entry.data) if other.id != entry.id]:
+        heading = tr(
+            "⚠ The receipt of {expense} may also be booked as these, and all count:", expense=named(entry)
+        )
+        label = context.label | context.collection("expense").label([entry, *others])
+        context.notify("\n• ".join([heading, *map(named, others)]), label)
+
+
 def change(context: RecordContext, tool: tools.ExpenseChange) -> None:
-    collection = context.collection("expense")
+    collection, unsettled = context.collection("expense"), []
     given = tool.model_dump(mode="json", exclude={"entry", "tax", "receipt"})
     for ref in {ref.id: ref for ref in tool.entry}.values():
         if not (entry := collection.get(ref.id)):
@@ -231,9 +243,12 @@ def change(context: RecordContext, tool: tools.ExpenseChange) -> None:
                 text = tr("⚠ For {payee}, the VAT is still {tax}.", payee=data["payee"], tax=tax)
                 context.notify(text, context.label | collection.label([entry]))
         collection.save(entry := replace(entry, key=data["date"], data=data, label=label))
+        if tool.receipt:
+            _warn_if_booked(context, entry)
         if entry.data["from_bank"]:
             continue
         if tool.paid:
             settling.paid_on(context, entry, tool.paid)
-        elif tool.receipt:
-            settling.match(context, [entry])
+        elif tool.receipt or tool.amount or tool.date or tool.payee:
+            unsettled.append(entry)
+    settling.match(context, unsettled)

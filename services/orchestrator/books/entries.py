@@ -118,6 +118,7 @@ def label_with_payments(
 def item(data: dict[str, Any], id: str = "") -> Item:
     invoice, amount = data.get("invoice", {}), Decimal(data["amount"])
     is_row = data["from_bank"] and "receipt" not in data
+    number = compact(invoice.get("number", ""))
     return Item(
         id=id,
         day=date.fromisoformat(data["date"]).toordinal(),
@@ -131,6 +132,8 @@ def item(data: dict[str, Any], id: str = "") -> Item:
         due=min(abs(Decimal(invoice["due"])), abs(amount)).copy_sign(amount) if invoice else None,
         tax=tax(data),
         has_receipt="receipt" in data,
+        paid=date.fromisoformat(data["paid"]).toordinal() if data.get("paid") else None,
+        invoice=(number, invoice["date"], invoice["total"]) if number else (),
         origin=data.get("origin", ""),
     )
 

@@ -22,8 +22,9 @@ MAX_QUOTED_WORDS = 9  # a creditor reference is printed in groups of four
 
 class Fit(Enum):
     NO = 0
-    MAYBE = 1
-    SURE = 2
+    WEAK = 1  # only the amount and the week agree, as when a shop is paid through PayPal
+    MAYBE = 2
+    SURE = 3
 
 
 def compact(text: str) -> str:
@@ -54,6 +55,8 @@ class Item:
     due: Decimal | None = None
     tax: Decimal | None = None
     has_receipt: bool = False
+    paid: int | None = None  # the day that the owner has named
+    invoice: tuple[str, ...] = ()  # its number, date and total as they were read, if it has a number
     origin: str = ""  # a digest of its day, amount, party and note
 
     @cached_property
@@ -106,11 +109,17 @@ def fit(bill: Item, payment: Item) -> Fit:
         sure = same_party and days in QUOTING_DAYS and not other_account(bill, payment)
         return Fit.SURE if sure else Fit.MAYBE
     if not (same_party and days in DOUBT_DAYS) and not (same_account and days > 0):
+        if days in CARD_DAYS or (bill.paid and payment.day - bill.paid in CARD_DAYS):
+            return Fit.MAYBE if same_party else Fit.WEAK
         return Fit.NO
     if bill.ibans and (re.search(r"\d", payment.text) or other_account(bill, payment)):
         return Fit.MAYBE  # it may be for another of that seller's invoices
     sure = (same_account and days in TRANSFER_DAYS) or (bill.has_receipt and days in CARD_DAYS)
     return Fit.SURE if sure else Fit.MAYBE
+
+
+def may_pay(bill: Item, payment: Item) -> bool:
+    return fit(bill, payment) in (Fit.MAYBE, Fit.SURE)
 
 
 def pairs(bills: Iterable[Item], payments: Iterable[Item]) -> Iterator[tuple[Item, Item, Fit]]:
@@ -137,8 +146,10 @@ def at_odds(new: Item, old: Item) -> bool:
 
 def same_bill(one: Item, other: Item) -> Fit:
     """`other` is the one that is booked."""
-    if one.currency != other.currency or one.amount * other.amount <= 0 or not _alike(one, other):
+    if one.currency != other.currency or one.amount * other.amount <= 0:
         return Fit.NO
+    if not _alike(one, other):  # a brand and its company, or a row that has the invoice as its receipt
+        return Fit.MAYBE if one.invoice and one.invoice == other.invoice else Fit.NO
     if one.quotable and compact(one.number) == compact(other.number) != "":
         if abs(one.day - other.day) <= 1:
             return Fit.MAYBE if at_odds(one, other) else Fit.SURE

@@ -57,9 +57,11 @@ def _doubt(bill: Item, payment: Item, *, taken: bool) -> str:
         return tr("the currencies differ")
     if payment.amount not in (bill.amount, bill.due):
         return tr("the amounts differ")
+    if (fit := matching.fit(bill, payment)) is Fit.WEAK:
+        return tr("the payee differs")
     if matching.other_account(bill, payment):
         return tr("the money went to another IBAN than the invoice's")
-    if matching.fit(bill, payment) is Fit.SURE:
+    if fit is Fit.SURE:
         return tr("others fit as well")
     if (days := payment.day - bill.day) not in matching.QUOTING_DAYS:
         return tr("it was paid long before the bill's date")
@@ -152,7 +154,7 @@ def paid_on(context: RecordContext, bill: StoredRecord, day: date) -> None:
     rows = [e for e in collection.under(str(day)) if e.data["from_bank"] and "receipt" not in e.data]
     items = [(e, entries.item(e.data)) for e in rows if not entries.settles(collection, e)]
     earlier = entries.payments_by_bill(collection).get(bill.id, [])
-    found = [entry for entry, row in items if matching.fit(its, row) is not Fit.NO] or [
+    found = [entry for entry, row in items if matching.may_pay(its, row)] or [
         entry
         for entry, row in items
         if not earlier and (row.amount, row.currency) == (its.amount, its.currency)
