@@ -544,3 +544,13 @@ def test_shared_cases(name, expected):
 def test_the_shared_statement_in_another_code_page_is_refused_by_name():
     with pytest.raises(Refusal, match="perhaps Windows-1250"):
         carry_out("read_statement", case("statement-codepage-a.csv"))
+
+
+def test_a_shape_in_an_odt_does_not_run_into_the_text_around_it():
+    body = (
+        "<p>Pay 100<custom-shape><p>25 off</p></custom-shape>0 to <placeholder>Name</placeholder>"
+        '<hidden-text is-hidden="true">Draft</hidden-text></p>'
+    )
+    assert text("a.odt", open_document("text", body)) == (
+        "Pay 100[text box: 25 off]0 to [not filled in: Name][hidden: Draft]"
+    )

@@ -256,3 +256,56 @@ def test_what_an_earlier_release_booked_is_not_booked_again_and_a_warning_has_th
     assert f"{RF}:0" in [reply.text for reply in assistant.replies]
     [warning] = [reply for reply in assistant.replies if "add up to -6.00" in reply.text]
     assert warning.label.writers == label.writers
+
+
+HEADER, TEA = "Date,Payee,Amount\n", "2026-03-14,Tea,-2.50\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("content", "currencies"),
+    [
+        (f"Currency: USD\n{HEADER}{TEA}", "USD"),
+        (f"Kontoauszug in CHF\n{HEADER}{TEA}", "CHF"),
+        (f"Savings (GBP)\n{HEADER}{TEA}", "GBP"),
+        (f"Account 12-345 USD\n{TEA}", "USD"),
+        (f"TOP Bau GmbH\nType,ALL\n{HEADER}{TEA}", "EUR"),
+        (f"Account,1,CHF\n{HEADER}{TEA}Closing balance,,7.50 CHF\nAccount,2,USD\n{HEADER}{TEA}", "CHF USD"),
+        (f"Account,1,CHF\n{HEADER}{TEA}Page 2\n{HEADER}{TEA}", "CHF CHF"),
+        (f"Date,Memo,Amount\n{TEA},3.00 USD,\nDate,Memo,Amount\n{TEA}", "EUR EUR"),
+    ],
+)
+def test_each_account_has_the_currency_of_its_title(content, currencies):
+    assert [row.split(" | ")[2] for row in read(content)] == currencies.split()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("format", "home", "currency"),
+    [
+        ("[$$-1009]#,##0.00", "USD", "CAD"),
+        ("[$¥-804]#,##0.00", "EUR", "CNY"),
+        ("#,##0.00 [$kr.-406]", "SEK", "DKK"),
+        ("[$$-409]#,##0.00", "CAD", "CAD"),
+    ],
+)
+def test_a_formats_country_tells_which_currency_a_sign_is(format, home, currency):
+    book = Workbook()
+    for row in (["Date", "Payee", "Amount"], ["2026-03-14", "Tea", -2.5]):
+        book.active.append(row)
+    book.active["C2"].number_format = format
+    [row] = reading.read(file("a.xlsx", saved(book.save)), None, home)
+    assert row["currency"] == currency
+
+
+@pytest.mark.slow
+def test_rows_with_no_header_above_them_are_not_dropped_in_silence():
+    [warning] = read(f"{TEA}{TEA}{HEADER}")  # sorted together with its header
+    assert "left out (2, starting at line 1)" in warning
+    book = Workbook()
+    for row in (["Date", "Payee", "Amount"], ["2026-03-14", "Tea", -2.5]):
+        book.active.append(row)
+    book.create_sheet("Summary").append(["Balance", "2026-03-31", 97.5])
+    assert len(read(saved(book.save), "a.xlsx")) == 1
+    book.create_sheet("More").append(["2026-03-15", "Cake", -4])
+    assert "left out (1, starting at row 1 of sheet More)" in read(saved(book.save), "a.xlsx")[-1]

@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import io
+import locale
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from ...core.errors import Refusal
 from ...core.language import tr, tr_later
 from ...core.messages import File
+from .. import currencies
 from . import archives
 from .kinds import WORKBOOKS, charset_of, decoded, readable_kind
 
@@ -21,14 +23,23 @@ SAMPLE_CHARS = 50_000
 DELIMITERS = "\t;,|"
 # In a number format: [$€-407], "EUR", \€ or a bare sign; but not a colour, or a space as wide as a character.
 FORMAT_TEXT = re.compile(r'\[\$([^]-]*)[^]]*]|"([^"]*)"|\\(.)|\[[^]]*]|[_*].|([$\u00a2-\U0010ffff])')
+# A sign that several currencies share, and the Windows locale that tells which, as in [$$-1009] for Canada
+SHARED_SIGN = re.compile(r"\[\$([$¥￥]|kr\.?)-([0-9A-Fa-f]{3,4})]")
 TOO_MANY = tr_later("it has more than {most:,} cells; send a part of it")
+
+
+def _code(found: re.Match[str]) -> str:
+    """A currency's code begins with its country's. The US locale is a default, and tells nothing."""
+    country = locale.windows_locale.get(int(found[2], 16), "_US").rpartition("_")[2]
+    codes = (currencies.SYMBOLS.get(found[1]) or currencies.ABBREVIATIONS["kr"]).split()
+    return next((f"[${code}]" for code in codes if code[:2] == country != "US"), found[0])
 
 
 def _unit(format: str) -> str:
     """A comma after the digits shows thousands. Then the k or M beside them is not the stored number's."""
     if re.search(r"[0#],+(?![,0#?])", FORMAT_TEXT.sub(" ", format)):
         return ""
-    return "".join(map("".join, FORMAT_TEXT.findall(format))).strip(" \u00a0-+()")
+    return "".join(map("".join, FORMAT_TEXT.findall(SHARED_SIGN.sub(_code, format)))).strip(" \u00a0-+()")
 
 
 class Number(str):

@@ -12,6 +12,12 @@ from ..documents.tables import Row
 from . import headings, notation
 
 MAX_COLUMNS = 200
+MAX_TITLE_ROWS = 20  # between two accounts
+# In a title: "Currency: USD", "Amounts in USD", "Savings (USD)", "Account 123 USD" or "USD account"
+TITLE_CURRENCY = re.compile(
+    r"(?:(?i:currency|w(?:ä|ae)hrung|devise|monnaie|divisa|moneda|valuta|munt(?:soort)?)|\b[ie]n\b)\W{1,3}([A-Z]{3})\b"
+    r"|[\d(]\W{0,3}([A-Z]{3})\)?$|\b([A-Z]{3})[ -](?i:account|konto|rekening)"
+)
 NO_HEADINGS = tr_later(
     "I cannot tell its columns apart; if it is a bank's export, head them Date, Amount (or "
     "Debit and Credit) and Payee"
@@ -24,6 +30,7 @@ class Table:
     roles: dict[str, list[int]]
     titles: list[Row] = field(default_factory=list)  # what stands above it
     rows: list[Row] = field(default_factory=list)
+    currency: str = ""  # of the rows that name none
 
     def cells(self, row: Row, *roles: str) -> list[str]:
         """What a row has in the columns of these roles, best first."""
@@ -65,21 +72,48 @@ def _header(row: Row) -> Table | None:
     return Table(row.cells, roles) if found else None
 
 
-def _headed(rows: list[Row]) -> Iterator[Table]:
+def _named(titles: list[Row], home: str) -> str:
+    """The one currency that they give: alone in a cell or with a balance, or else in words."""
+    cells = [cell for row in titles for cell in row.cells]
+    amounts = {part.currency for cell in cells if (part := notation.written(cell, home))}
+    in_words = {"".join(found) for cell in cells for found in TITLE_CURRENCY.findall(cell)}
+    for names in ({*cells, *amounts}, in_words):
+        # ALL is a filter's setting far more often than Albania's lek.
+        if len(codes := names & currencies.DECIMALS.keys() - {"ALL"}) == 1:
+            return str(codes.pop())
+    return ""
+
+
+def _next_currency(table: Table, home: str) -> str:
+    """Of what follows it. The next account's title stands after its last transaction."""
+    notes = set(table.roles["note"]) - {0}
+    for row in reversed(table.rows[-MAX_TITLE_ROWS:]):
+        if any(map(notation.days, table.cells(row, "date"))):
+            break
+        goes_on = {n for n, cell in enumerate(row.cells) if cell} <= notes
+        if not goes_on and (found := _named([row], home)):
+            return found
+    return table.currency
+
+
+def _headed(rows: list[Row], home: str) -> Iterator[Table]:
     """A file may hold several accounts, each with a header, or repeat its header on each page."""
     table: Table | None = None
     titles: list[Row] = []
     for row in rows:
-        header = _header(row)
-        if header and not (table and header.headings == table.headings):
-            table = header
-            table.titles = titles
-            yield table
-        elif not header:
+        if not (header := _header(row)):
             (table.rows if table else titles).append(row)
+            continue
+        header.currency = _next_currency(table, home) if table else _named(titles, home) or home
+        if table and header.currency != table.currency:
+            titles = []  # they were another account's
+        elif table and header.headings == table.headings:
+            continue
+        table, header.titles = header, titles
+        yield table
 
 
-def _headless(rows: list[Row]) -> Table:
+def _headless(rows: list[Row], home: str) -> Table:
     """Finds the roles by content, if just one column can be the amount or the money out, and has signs."""
     dated = [row for row in rows if any(map(notation.days, row.cells))]
     columns = {n: column(dated, n) for n in range(max((len(row.cells) for row in dated), default=0))}
@@ -108,10 +142,12 @@ def _headless(rows: list[Row]) -> Table:
     # Headings in another language may still name the currency.
     above = rows[: rows.index(dated[0])]
     unknown = above[-1].cells if above and len(above[-1].cells) > signed[0] else []
-    return Table((unknown + [""] * len(columns))[: len(columns)], roles, above, rows)
+    return Table(
+        (unknown + [""] * len(columns))[: len(columns)], roles, above, rows, _named(above, home) or home
+    )
 
 
-def find(rows: list[Row]) -> list[Table]:
+def find(rows: list[Row], home: str) -> list[Table]:
     if not rows:
         raise Refusal(tr("it is empty; download or export it again"))
     if any(any(row.cells[MAX_COLUMNS:]) for row in rows):
@@ -119,4 +155,22 @@ def find(rows: list[Row]) -> list[Table]:
             tr("it has more than {most} columns; delete those that are not needed", most=MAX_COLUMNS)
         )
     sheets = [list(sheet) for _, sheet in groupby(rows, lambda row: row.sheet)]
-    return [table for sheet in sheets for table in _headed(sheet)] or [_headless(rows)]
+    return [table for sheet in sheets for table in _headed(sheet, home)] or [_headless(rows, home)]
+
+
+def strays(rows: list[Row], tables: list[Table]) -> list[Row]:
+    """Those that look like transactions and are in no table: above the header, or on a sheet with none."""
+    read = {(row.sheet, row.line) for table in tables for row in table.rows}
+    sheets = {row.sheet: table for table in reversed(tables) for row in table.titles + table.rows[:1]}
+
+    def is_stray(row: Row) -> bool:
+        table = sheets.get(row.sheet)
+        dates = table.cells(row, "date") if table else row.cells
+        sums = table.cells(row, "amount", "out", "in") if table else row.cells
+        return (
+            any(map(notation.days, dates))
+            and any(notation.written(cell, "") and not notation.days(cell) for cell in sums)
+            and not headings.roles(row.cells)["balance"]
+        )
+
+    return [row for row in rows if (row.sheet, row.line) not in read and is_stray(row)]

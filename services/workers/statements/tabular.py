@@ -202,7 +202,7 @@ def _formatted(row: Row, cell: str, home: str) -> str:
     return home if home in codes else codes[0] if codes else currencies.within(shown, home) or ""
 
 
-def _currency(table: Table, row: Row, home: str, usual: str) -> str:
+def _currency(table: Table, row: Row, home: str) -> str:
     n = next(n for role in MONEY for n in table.roles[role] if any(column([row], n)))
     named = [table.headings[n], *table.cells(row, *MONEY)]
     if not table.cells(row, "currency"):  # a format is often set for a whole column, and so says less
@@ -215,15 +215,7 @@ def _currency(table: Table, row: Row, home: str, usual: str) -> str:
             return found
         if cell.isalpha():
             _refuse(row, tr('"{cell}" is not a currency; write its three-letter code', cell=cell[:40]))
-    return usual
-
-
-def _titled(table: Table, home: str) -> str:
-    """The currency that the title rows give, alone in a cell or with a balance."""
-    cells = [cell for row in table.titles for cell in row.cells]
-    codes = {part.currency for cell in cells if (part := notation.written(cell, home)) and part.currency}
-    codes |= {cell for cell in cells if cell in currencies.DECIMALS}
-    return codes.pop() if len(codes) == 1 else home
+    return table.currency
 
 
 def _others_ibans(table: Table, rows: list[Row]) -> list[int]:
@@ -252,7 +244,7 @@ def _transactions(table: Table, order: str | None, home: str, positive: str | No
             _refuse(row, tr("it has no date; correct or delete it"))
     order = order or notation.order_of(cell for row in rows for cell in table.cells(row, "date"))
     parts = (notation.written(cell, home) for row in rows for cell in table.cells(row, *MONEY, "balance"))
-    point, usual = notation.point_of(filter(None, parts)), _titled(table, home)
+    point = notation.point_of(filter(None, parts))
     amounts = _amounts(table, rows, home, point, positive)
     table.roles["iban"], moves, codes = _others_ibans(table, rows), [], []
     for row, amount, fees in zip(rows, amounts, _fees(table, rows, amounts, home, point), strict=True):
@@ -264,7 +256,7 @@ def _transactions(table: Table, order: str | None, home: str, positive: str | No
         )
         payee, *notes = dict.fromkeys(names[:1] + table.cells(row, "note")) or [""]
         day = _read(row, date, notation.day, date, order)
-        currency = _currency(table, row, home, usual)
+        currency = _currency(table, row, home)
         texts = " ".join(table.cells(row, "note"))
         reference = bookings.reference(texts, table.cells(row, "reference"), table.cells(row, "end_to_end"))
         accounts = table.cells(row, "iban", "payer_iban" if amount > 0 else "payee_iban")
@@ -280,5 +272,12 @@ def entries(file: File, order: str | None, home: str, positive: str | None) -> b
     rows = list(islice(tables.rows(file), MAX_ROWS + MAX_OTHER_ROWS + 1))
     if len(rows) > MAX_ROWS + MAX_OTHER_ROWS:
         raise Refusal(tr(bookings.TOO_LONG, most=MAX_ROWS))
-    for table in layouts.find(rows):
+    if strays := layouts.strays(rows, found := layouts.find(rows, home)):
+        yield tr(
+            "rows with no header above them are left out ({count}, starting at {place}); "
+            "if they are payments, add a header",
+            count=len(strays),
+            place=shortened(strays[0].place, 100),
+        )
+    for table in found:
         yield from _transactions(table, order, home, positive)

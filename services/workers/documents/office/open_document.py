@@ -15,6 +15,7 @@ MAX_PARENTS = 20
 MAX_REPEATS = 64  # of a space, or of an empty cell or row in a text's table
 MAX_REPEATED_CHARS = 5_000_000  # that all other repeats add
 CHARACTERS = {"tab": "\t", "line-break": "\n"}
+SHAPES = ("custom-shape", "rect", "ellipse", "circle", "polygon", "path", "line", "connector", "caption", "g")
 CELLS = ("table-cell", "covered-table-cell")
 # These hold no text that the reader of the document sees, or none at this place.
 SKIPPED = re.compile(
@@ -196,6 +197,12 @@ class Document:
                 if not inline:
                     return text and f"{text}\n"
                 return text if element.find("text-box") is None else marked(marks.TEXT_BOX, text)
+            case _ if inline and tag in SHAPES:
+                return marked(marks.TEXT_BOX, self.inside(element).strip())
+            case "placeholder":
+                return marked(marks.UNFILLED, self._inline(element))
+            case "hidden-text" if element.get("is-hidden") == "true":
+                return marked(marks.HIDDEN, self._inline(element))
             case "control":
                 return self._control(element)
             case "change":
