@@ -1,7 +1,9 @@
 """The plans in the skills for mail run as they stand."""
 
+from collections import namedtuple
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
+from unittest.mock import Mock
 
 import pytest
 from assistant import ALICE, BOB, EVE, ME, letter
@@ -10,6 +12,7 @@ from pratique.core.rules import Watches
 from pratique.orchestrator import clock
 
 pytestmark = pytest.mark.slow
+Named = namedtuple("Named", "name text")
 
 
 def plan(skill):
@@ -65,6 +68,24 @@ def test_the_monthly_pack_can_go_to_a_contact(assistant):
     [card] = a.run(plan("invoices").replace('"accountant@example.com"', 'contact.get("accountant").email'))
     assert card.act.call.args["may_send_to"] == [BOB]
     assert not a.tap("Approve") and a.said.endswith(f"when the first pack goes to {BOB}.")
+
+
+@pytest.mark.parametrize(
+    ("number", "text", "read"),
+    [("RE-10", "Invoice RE-10.", 1), ("RE-10", "Invoice RE-107", 2), ("7", "Invoice 8 for 7 days", 2)],
+)
+def test_only_an_e_invoices_own_copy_is_passed_over(number, text, read):
+    def read_invoice(file, or_none):
+        files_read.append(file)
+        return Mock(number=number)
+
+    attachments, files_read = [Named("a.xml", "Invoice"), Named("b.pdf", text)], []
+    code = plan("invoices").split('r"""')[1].partition('"""')[0]
+    exec(
+        code,
+        {"m": Mock(attachments=attachments), "expense": Mock(), "say": Mock(), "read_invoice": read_invoice},
+    )
+    assert files_read == attachments[:read]
 
 
 def test_the_nudge_lists_what_has_had_no_answer(assistant):
