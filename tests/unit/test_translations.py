@@ -20,7 +20,7 @@ AT_THE_HOST = {
     "core/runtime/listening.py": {"listen"},
     "core/bots.py": {"connect"},
     "core/storage/store.py": {"migrate"},
-    "core/storage/restoring.py": {"open_store", "_merge_costs"},
+    "core/storage/restoring.py": {"open_store", "_copy_schema"},
     "workers/isolation/confinement.py": {"require"},
 }
 # And those whose refusals go back to the planner.
