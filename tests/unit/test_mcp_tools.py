@@ -9,6 +9,8 @@ import pytest
 from mcp_server import TEXT, takes
 from plans import SECRET, by, execute
 from pratique.backchannel import wording
+from pratique.backchannel.preview import rules
+from pratique.backchannel.rules.terms import Terms
 from pratique.core.config.boot import Boot
 from pratique.core.labels import PUBLIC, UNKNOWN, Label
 from pratique.core.messages import Act, Answer, Command, Result, Verdict
@@ -16,12 +18,13 @@ from pratique.core.settings import Settings
 from pratique.core.storage.places import Places
 from pratique.core.storage.store import Store
 from pratique.core.tools import TOOLS, McpServer, declare_mcp
+from pratique.core.tools.reach import tools_in
 from pratique.kernel.interpreter.functions import BUILTINS
 from pratique.kernel.interpreter.values import PlanError
 from pratique.orchestrator import records
 from pratique.orchestrator.dependencies import Dependencies
 from pratique.orchestrator.manual import manual
-from pratique.orchestrator.plan.program import Vocabulary
+from pratique.orchestrator.plan.program import Vocabulary, prepare
 from pratique.orchestrator.requests import Requests
 from pratique.orchestrator.stores.conversations import Turn
 from pratique.orchestrator.stores.journal import Run
@@ -170,6 +173,18 @@ def test_a_card_shows_all_that_is_sent():
 def test_the_planner_reads_a_pin_as_the_operator_did():
     declare(takes(a={"type": "string", "title": "A", "description": "Why\u202e"}), description="Go\U000e0041")
     assert 'Go\\U000e0041\n    a: {"type":"string","description":"Why\\u202e"}' in manual(["my_app.do_it"])
+
+
+@pytest.mark.parametrize("name", ["payment", "payment-code", "document", "recall", "delegate"])
+def test_a_server_keeps_a_name_that_a_newer_tool_has_and_a_rules_card_names_it(name):
+    pin = {"description": "Finds.", "input": takes(), "output": None}
+    declare_mcp(settings(**{name: {"command": ["x"], "tools": {"find": "read"}, "pins": {"find": pin}}}).mcp)
+    group = name.replace("-", "_")
+    code = f"say({group}.find().text)"
+    assert prepare(code, Vocabulary(frozenset(TOOLS))).tools == {"say", f"{group}.find"}
+    nobody = {"granted": frozenset(), "named": frozenset(), "answers": False}
+    terms = Terms(name="R", trigger=None, digest="", tools=tools_in(code), per_day=1, **nobody)
+    assert next(rules.fields(terms, PUBLIC, [], once=False)).values == [group]
 
 
 def test_a_server_cannot_take_a_name_that_plans_use():

@@ -61,7 +61,13 @@ CALLS = {
     "contact.forget": {"entry": [{"id": "1", "text": "Huber"}]},
     "expense.change": {"entry": ENTRY, "amount": "25.30"},
     "expense.delete": {"entry": ENTRY},
-    "payment.approve": {"payee": "Müller", "iban": "DE02", "amount": "9 EUR", "reference": "R7", "why": []},
+    "expense.approve_account": {
+        "payee": "Müller",
+        "iban": "DE02",
+        "amount": "9 EUR",
+        "reference": "R7",
+        "why": [],
+    },
     "expense.set_budget": {"category": "travel", "monthly": "300"},
     "budget.changes": {
         "add": [{"amount": "9", "payee": "Café"}],

@@ -25,7 +25,7 @@ def advice(act: Act, reasons: Sequence[Reason], width: int) -> str:
     by_type, width = {type(reason): reason for reason in reasons}, min(width, MAX_QUOTED_CHARS)
     lures = sorted(lure for reason in reasons if isinstance(reason, Bait) for lure in reason.lures)
     lure = quoted(without_middle(one_line(" ".join(lures[0].split())), width)) if lures else ""
-    if AlwaysAsked in by_type and (act.delegate or act.call.tool == "payment.approve"):
+    if AlwaysAsked in by_type and (act.delegate or act.call.tool == "expense.approve_account"):
         return _always_asked(act)  # its warning matters more than who wrote the plan
     if act.delegate and not by_type.keys() & {Secrecy, Destination, Bait, Account}:
         return tr("Check that you want this: it came up as I worked, and others' text may have had a say.")
@@ -95,7 +95,7 @@ def _always_asked(act: Act) -> str:
     match act.call.tool:
         case "confirm":
             return tr("Check it against a source that you trust: once approved, it counts as your own words.")
-        case "payment.approve":
+        case "expense.approve_account":
             return _payment(act.call.args["why"])
         case "mail.send_draft":
             return tr("Check the recipients and the text: I cannot tell who wrote this draft.")

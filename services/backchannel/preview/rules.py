@@ -6,7 +6,7 @@ from ...core.labels import Label, Principals, listing, who
 from ...core.language import tr, tr_later, tr_n
 from ...core.rules import MailTrigger, PageTrigger, Trigger
 from ...core.tools import Kind, names, reach
-from ...core.tools.registry import TOOLS, group_of
+from ...core.tools.registry import SHADOWABLE, TOOLS, group_of
 from ..rules.terms import Terms
 from .fields import Field
 
@@ -52,10 +52,15 @@ def _who(terms: Terms, trigger: Trigger) -> str:
     return tr("whoever has its secret")
 
 
+def _read_by(tool: str) -> str:
+    group = group_of(tool)
+    namesake = group in SHADOWABLE and tool != group  # a server or a plug-in
+    return group if namesake or group not in READS else tr(READS[group])
+
+
 def _reads(terms: Terms, label: Label) -> list[str]:
     cause = {"mail": tr("that mail"), "page": tr("that page"), "webhook": tr("what the webhook gets")}
-    groups = (group_of(tool) for tool in terms.tools if TOOLS[tool].returns or tool == "follow")
-    found = [tr(READS[group]) if group in READS else group for group in groups if READS.get(group, group)]
+    found = [_read_by(tool) for tool in terms.tools if TOOLS[tool].returns or tool == "follow"]
     written_from = [listing(label.sources)] if label.readers is not None else []
     return list(
         dict.fromkeys([*([cause[terms.trigger.kind]] if terms.trigger else []), *found, *written_from])

@@ -41,7 +41,7 @@ QUESTIONS: dict[str, Callable[[int], str]] = {
     "expense.change": lambda n: tr_n("Change this expense?", "Change these {n} expenses?", n),
     "expense.delete": lambda n: tr_n("Delete this expense?", "Delete these {n} expenses?", n),
     "expense.set_budget": lambda n: tr_n("Set this budget?", "Set these {n} budgets?", n),
-    "payment.approve": lambda _: tr("Make a payment code for this account?"),
+    "expense.approve_account": lambda _: tr("Make a payment code for this account?"),
     "budget.changes": lambda _: tr("Make these changes to your expenses?"),
 }
 LABELS = {
@@ -140,7 +140,7 @@ def _special(
             yield Field(tr("Issue"), [text if thread.name in text else f"{thread.name} · {text}"])
             if thread.open_to_all:
                 notes.append(tr("Anyone can read this issue."))
-        case ["payment", _]:
+        case ["expense", "approve_account"]:
             del args["why"]  # the card's last sentences say that
         case ["vault", _]:
             name = args.pop("name")

@@ -111,7 +111,7 @@ class Delegate(Tool, name="delegate", kind=Kind.READ):
     steps: Annotated[int, Field(ge=1, le=20)] = 8
 
 
-class DelegateTurn(Tool, name="delegate.turn", kind=Kind.READ):
+class DelegateTurn(Tool, name="delegate_turn", kind=Kind.READ):
     """Have a delegate's planner write its next plan, or answer."""
 
     internal = True

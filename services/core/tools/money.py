@@ -247,15 +247,15 @@ class PaymentCode(Tool, name="payment_code", kind=Kind.READ):
     invoice: InvoiceRef
 
 
-class PaymentCheck(Tool, name="payment.check", kind=Kind.READ):
-    """The arguments of `payment.approve`, if a payment code needs that."""
+class PaymentCheck(Tool, name="expense.check_account", kind=Kind.READ):
+    """The arguments of `expense.approve_account`, if a payment code needs that."""
 
     internal = True
     returns = dict[str, Any] | None
     invoice: InvoiceRef
 
 
-class PaymentApprove(Tool, name="payment.approve", kind=Kind.KEEP):
+class PaymentApprove(Tool, name="expense.approve_account", kind=Kind.KEEP):
     """The owner vouches that this account is this seller's."""
 
     internal = always_ask = True

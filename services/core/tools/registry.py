@@ -37,6 +37,8 @@ PLAN_WORDS = re.compile(
     "|isinstance|iter|len|list|map|max|min|next|ord|pow|range|repr|reversed|round|said|set|sorted|str|sum"
     "|time|timedelta|tuple|zip"
 )
+# Newer than some plans and configs, which may use these names for a variable, a server or a plug-in.
+SHADOWABLE = frozenset({"delegate", "recall", "document", "payment_code"})
 
 
 def group_of(tool: str) -> str:
@@ -73,7 +75,8 @@ def is_taken(word: str, *, besides: str) -> bool:
     """Whether plans use a name for anything but the tools of the section `besides`."""
     if word in BUILT_IN or keyword.iskeyword(word) or PLAN_WORDS.fullmatch(word):
         return True
-    return any(group_of(name) == word and tool.needs != besides for name, tool in TOOLS.items())
+    others = (name for name, tool in TOOLS.items() if tool.needs != besides and name not in SHADOWABLE)
+    return word in map(group_of, others)
 
 
 def put_in_order(packages: Collection[str]) -> None:

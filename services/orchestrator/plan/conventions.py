@@ -11,7 +11,7 @@ from ...core.labels import CONTACTS, PUBLIC, Label, SourceKind, mailbox
 from ...core.language import tr
 from ...core.messages import Answer, Call
 from ...core.packing import unpack
-from ...core.tools.registry import RECORDS, TOOLS
+from ...core.tools.registry import RECORDS, SHADOWABLE, TOOLS
 from ...kernel.interpreter.calls import adapter, new_call, received
 from ...kernel.interpreter.check import refuse
 from ...kernel.interpreter.machine import Machine
@@ -20,7 +20,6 @@ from ...kernel.interpreter.toolbox import Toolbox
 from ...kernel.interpreter.values import NONE, PlanError, Record, Value
 from ...kernel.tools import Tool
 from . import encoding, mails
-from .delegate import SHADOWABLE
 from .delegate import Delegate as Delegate
 from .lists import Pick as Pick
 from .lists import Show as Show

@@ -17,7 +17,7 @@ from ...core import tools
 from ...core.labels import ANYONE, DELEGATE, ERRORS, OUTSIDE, PUBLIC, Label, from_vault, join
 from ...core.language import english, tr, tr_n
 from ...core.messages import NOTHING, Answer, Call
-from ...core.tools.registry import RECORDS, TOOLS
+from ...core.tools.registry import RECORDS, SHADOWABLE, TOOLS
 from ...kernel import tools as kernel
 from ...kernel.interpreter import codec
 from ...kernel.interpreter.arguments import as_text
@@ -40,7 +40,6 @@ MAX_NEWS = 40  # sources named after one plan
 ANSWER = "answer"  # in the details of the `say` that gives the owner its answer
 # Their errors tell of nothing else.
 FROM_ITS_INPUT = ("extract", "compute", "read_events", "read_statement", "chart", "document")
-SHADOWABLE = frozenset({"delegate", "recall", "document", "payment_code"})
 # What its plans change in the machine, and the plan around it must find as it was.
 OUTER_STATE = (
     "host",

@@ -33,7 +33,7 @@ MAX_SAYS = 30
 READERS = ("extract", "compute", "budget", "read_invoice")
 LIMITS = (
     Limit(MAX_TOOL_CALLS, "tool calls", TOOLS),
-    Limit(MAX_MODEL_CALLS, "model calls", (*READERS, "follow", "delegate.turn")),
+    Limit(MAX_MODEL_CALLS, "model calls", (*READERS, "follow", "delegate_turn")),
     Limit(3, "calls of `delegate`", ("delegate",)),
     Limit(3, "calls of `follow`", ("follow",)),
     Limit(50, "new reminders", ("reminder.add",)),

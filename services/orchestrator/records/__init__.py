@@ -23,7 +23,6 @@ HANDLERS = {
     "routine": reminders.carry_out,
     "expense": expenses.carry_out,
     "budget": expenses.carry_out,
-    "payment": accounts.approved,
 }
 
 
@@ -48,6 +47,8 @@ def _handle(context: RecordContext, call: Call, tool: tools.Tool) -> Answer:
         return todos.undo(context, call.details or todos.to_undo(context))
     if isinstance(tool, tools.PaymentCheck):
         return accounts.check(context, call)
+    if isinstance(tool, tools.PaymentApprove):
+        return accounts.approved(context, tool)
     if isinstance(tool, tools.RoutineCreate):
         return reminders.add_routine(context, call, tool)
     if isinstance(tool, tools.SavedPlan):

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from ...core.labels import Label, join, who
 from ...core.language import tr, tr_later, tr_n
+from ..rules.hours import QUIET_HOURS, Hours
 from . import contacts, reminders, rules, todos
 from .collection import Collection, StoredRecord
 
@@ -33,7 +34,9 @@ def _todo(entry: StoredRecord) -> str:
 
 
 def _profile(entry: StoredRecord) -> str:
-    return tr(PROFILE_FIELDS[entry.key], value=entry.data["value"].replace("\n", "\n  "))
+    value = entry.data["value"]
+    value = Hours(quiet_hours=value).quiet_in_words() if entry.key == QUIET_HOURS else value
+    return tr(PROFILE_FIELDS[entry.key], value=value.replace("\n", "\n  "))
 
 
 def _noting_pause(line: str, entry: StoredRecord) -> str:

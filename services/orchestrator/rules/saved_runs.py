@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ...core.language import current, tr
-from ..plan.delegate import SHADOWABLE
+from ...core.tools.registry import SHADOWABLE
 from ..plan.program import Vocabulary
 from ..records.collection import StoredRecord
 from ..stores.conversations import Turn
