@@ -18,11 +18,15 @@ MAX_NAME_CHARS = 60
 Pair = tuple[Item, Item]  # a bill, and a payment
 
 
-def near(collection: Collection, days: Iterable[str]) -> list[StoredRecord]:
-    """All that could be matched with a record of one of these days."""
+def _span(days: Iterable[str]) -> tuple[str, str]:
     ordinals = [date.fromisoformat(day).toordinal() for day in days]
     low, high = max(min(ordinals) - NEAR_DAYS, 1), min(max(ordinals) + NEAR_DAYS, date.max.toordinal())
-    return collection.between(str(date.fromordinal(low)), f"{date.fromordinal(high)}\x01")
+    return str(date.fromordinal(low)), f"{date.fromordinal(high)}\x01"
+
+
+def near(collection: Collection, days: Iterable[str]) -> list[StoredRecord]:
+    """All that could be matched with a record of one of these days."""
+    return collection.between(*_span(days))
 
 
 def _short(text: str) -> str:
@@ -83,7 +87,10 @@ def match(context: RecordContext, new: list[StoredRecord]) -> None:
     if not new:
         return
     collection, fresh = context.collection("expense"), {entry.id for entry in new}
-    pool = {entry.id: entry for entry in near(collection, (entry.key for entry in new))}
+    span, other_sides = _span(entry.key for entry in new), {not entry.data["from_bank"] for entry in new}
+    if not any(collection.has_any("from_bank", side, *span) for side in other_sides):
+        return
+    pool = {entry.id: entry for entry in collection.between(*span)}
     bills, payments = _split(pool.values())
     new_bills, new_payments = ([one for one in some if one.id in fresh] for some in (bills, payments))
     fitting = [*matching.pairs(new_bills, payments), *matching.pairs(bills, new_payments)]

@@ -112,6 +112,11 @@ class Collection:
         found = self._select("key >= ? AND key < ? ORDER BY key, n", low, high)
         return [entry for entry in found if entry.label.trusted or not own]
 
+    def has_any(self, name: str, value: bool, low: str, high: str) -> bool:
+        """Whether a record between these keys has this value in its data."""
+        where = "key >= ? AND key < ? AND json_extract(data, ?) = ? LIMIT 1"
+        return bool(self._select(where, low, high, f"$.{name}", value))
+
     def under(self, key: str, *, own: bool = False) -> list[StoredRecord]:
         return self.between(key, key + "\x01", own=own)
 
