@@ -13,6 +13,8 @@ from pratique.connectors.calendar import client, edits
 from pratique.core.errors import Refusal
 from pratique.core.tools.registry import TOOLS
 
+pytestmark = pytest.mark.slow
+
 CHANGE = TOOLS["calendar.change"]
 AT = ";TZID=Europe/Berlin:2030"
 MONDAY = f"SUMMARY:Workshop|DTSTART{AT}0107T090000|DTEND{AT}0107T100000"

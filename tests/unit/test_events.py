@@ -14,6 +14,8 @@ from pratique.core.errors import Refusal
 from pratique.core.tools import CalendarEvents, CalendarFree, Event
 from world import SHARED, needs_shared
 
+pytestmark = pytest.mark.slow
+
 BERLIN = ZoneInfo("Europe/Berlin")
 OWNER = agenda.Owner(BERLIN, frozenset({"me@example.com"}))
 CLEAN = ics("SUMMARY:Café|DTSTART:20260706T080000Z|DTEND:20260706T090000Z|DESCRIPTION:Two words")

@@ -18,6 +18,8 @@ from pratique.watchdog import wire
 from pratique.workers import budget, reader
 from pratique.workers.documents import parsing
 
+pytestmark = pytest.mark.slow
+
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
 WORDS = {"type": "text", "text": "Hello."}
 SCHEMA = {"type": "object", "properties": {"value": {"type": "integer"}}, "required": ["value"]}

@@ -13,6 +13,8 @@ from pratique.core.settings import Compute
 from pratique.launcher import skill_loader
 from pratique.workers import monty
 
+pytestmark = pytest.mark.slow
+
 
 def run(code, settings=SETTINGS, **inputs):
     return unpack(asyncio.run(monty.run(code, inputs, settings)))

@@ -10,6 +10,8 @@ from pathlib import Path
 import pratique
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(pratique.__file__).parent
 MAX_MODULES = 20
 
