@@ -4,40 +4,20 @@ import random
 import re
 from datetime import UTC, datetime
 
-import dovecot
 import mail_account
+import mail_boxes
 import pytest
 from mail_account import ANN, BOB, conversation, mail, refs, subjects
-from mail_backends import BACKENDS, Google, Imap, Microsoft, Tokens, parsed
+from mail_backends import Google, Imap, Microsoft, parsed
+from mail_boxes import unproven
 from pratique.core.errors import Refusal
 from pratique.core.labels import ANYONE, RELAYED, UNVERIFIED
 from pratique.core.messages import Author, File
 from pratique.launcher.demo.stage import ADDRESS, AUTHSERV_ID
 
-other_servers = mail_account.other_servers
+other_servers, servers, box = mail_account.other_servers, mail_boxes.servers, mail_boxes.box
 EVE = "eve@evil.example"
 ASKED = Author(owner=1, name="Olga Öst", asked=True, steered=False)
-
-
-@pytest.fixture(scope="module")
-def servers():
-    """Gmail's relay makes its own folders."""
-    with (
-        mail_account.server_with(dovecot.namespace(folders=dovecot.SPECIAL_USE)) as plain,
-        Tokens() as tokens,
-        dovecot.running(dovecot.ACCOUNTS + dovecot.namespace(), introspection_url=tokens.url) as google,
-    ):
-        yield {"Dovecot": plain, "Google": google}
-
-
-@pytest.fixture(params=BACKENDS)
-def box(request, tmp_path, other_servers, servers):
-    with BACKENDS[request.param](tmp_path, other_servers, servers.get(request.param)) as backend:
-        yield backend
-
-
-def unproven(raw):
-    return raw.partition(b"\r\n")[2]
 
 
 def by_owner(subject, to=ANN, **headers):

@@ -7,13 +7,14 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import mail_account
+import mail_boxes
 import pytest
 from calendar_backends import BACKENDS as CALENDARS
-from dovecot import ACCOUNTS, SPECIAL_USE, namespace, running
 from graph import odata
 from imap_relay import Relay
 from mail_account import ANN, BOB, mail, refs, subjects
-from mail_backends import BACKENDS, Imap, Microsoft, Tokens, parsed
+from mail_backends import Imap, Microsoft, parsed
+from mail_boxes import unproven
 from mail_watching import Watching
 from pratique.connectors import dispatch
 from pratique.connectors.mail import imap_login, survey
@@ -29,28 +30,8 @@ from pratique.launcher.backup import archive
 from pratique.launcher.demo.stage import ADDRESS
 from signing import signed
 
-other_servers = mail_account.other_servers
+other_servers, servers, box = mail_account.other_servers, mail_boxes.servers, mail_boxes.box
 EVE = "eve@evil.example"
-
-
-@pytest.fixture(scope="module")
-def servers():
-    with (
-        mail_account.server_with(namespace(folders=SPECIAL_USE)) as plain,
-        Tokens() as tokens,
-        running(ACCOUNTS + namespace(), introspection_url=tokens.url) as google,
-    ):
-        yield {"Dovecot": plain, "Google": google}
-
-
-@pytest.fixture(params=BACKENDS)
-def box(request, tmp_path, other_servers, servers):
-    with BACKENDS[request.param](tmp_path, other_servers, servers.get(request.param)) as backend:
-        yield backend
-
-
-def unproven(raw):
-    return raw.partition(b"\r\n")[2]
 
 
 def by_owner(subject):
