@@ -69,7 +69,6 @@ class PageFetched(Message):
     rule: str
     since: float  # the watch's
     page: File
-    url: str = ""  # after redirects, for its relative links
 
 
 READ_PAGE = "read_watched_page"  # the job for the workers that gives a PageRead

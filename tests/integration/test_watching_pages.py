@@ -106,7 +106,7 @@ def test_conditions_go_to_the_address_that_gave_them(rig, given, asked, value):
 
     rig.site.pages = {"/": (301, b"", {"Location": "/a"}), "/a": page, "/b": page}
     rig.watch("/")
-    assert rig.after(0) == [b"/a"] and rig.sent[0].url == f"{rig.site.url}/a"
+    assert rig.after(0) == [b"/a"] and rig.sent[0].page.url == f"{rig.site.url}/a"
     for _ in range(2):
         assert rig.after(60) == [] and [one.headers[asked] for one in rig.site.asked] == [None, value]
     rig.site.pages["/"] = 302, b"", {"Location": "/b"}

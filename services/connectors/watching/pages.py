@@ -131,10 +131,8 @@ class Pages:
         if page:
             digest = sha256(page.file.content).hexdigest()
             if digest != check.digest:
-                messages.append(
-                    PageFetched(owner=owner, rule=watch.rule, since=watch.since, page=page.file, url=page.url)
-                )
-            check.digest, check.url, check.conditions = digest, page.url, page.conditions
+                messages.append(PageFetched(owner=owner, rule=watch.rule, since=watch.since, page=page.file))
+            check.digest, check.url, check.conditions = digest, page.file.url, page.conditions
         return messages
 
 

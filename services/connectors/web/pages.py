@@ -42,7 +42,6 @@ class TurnedAway(Refusal):
 @dataclass
 class Fetched:
     file: File
-    url: str  # after redirects
     conditions: dict[str, str]  # the headers that ask it only for a newer version
 
 
@@ -93,7 +92,7 @@ async def _follow(
                 ):
                     if response.is_success:
                         file = _file(url, response.headers.get("content-type", ""), await _body(response))
-                        return Fetched(file, str(url), _conditions(response.headers))
+                        return Fetched(file, _conditions(response.headers))
                     if asked and response.status_code == httpx.codes.NOT_MODIFIED:
                         return None
                     if response.is_client_error:

@@ -78,7 +78,7 @@ class Pages:
             triggered=True,
             secrecy=secrecy(_label(entry)),
             tool=READ_PAGE,
-            args={"url": fetched.url or entry.data["trigger"]["url"]},
+            args={"url": fetched.page.url or entry.data["trigger"]["url"]},
             files=[fetched.page],
         )
         self._deps.send("workers", job, lane(entry.id))
