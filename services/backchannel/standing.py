@@ -33,11 +33,11 @@ class Standing:
         rules = [rule for rule, grant in RULES.items() if grant in grants]
         if act.rule:  # it would reach people whom the rule's card did not name
             rules = [rule for rule in rules if rule is not StandingRule.RECIPIENTS]
-        own = self._own(act.owner)
-        usual = gate.judge(act, self._mode, own, readers.readers_in(grants), rules)
+        own, granted = self._own(act.owner), readers.readers_in(grants)
+        usual = gate.judge(act, self._mode, own, granted, rules)
         if act.rule:
             rule = act.owner, act.rule.id
-            reads = partial(may_read, act, readers.readers_in(grants), rules)
+            reads = partial(may_read, act, granted, rules)
             return held_to(act, self.rules.terms(*rule), self.rules.sent_today(*rule), own, usual, reads)
         new = terms_of(act.call, self._settings)
         return [NewRule(bool(new.granted)), *usual] if new and new.writes else usual

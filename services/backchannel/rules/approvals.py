@@ -30,7 +30,7 @@ def _recipients(grants: RuleGrants, owner: int, rule: StoredTerms) -> list[str]:
 def _described(grants: RuleGrants, settings: Settings, owner: int, rule: StoredTerms) -> str:
     """Empty if there is nothing to revoke or to look up."""
     terms, lines = rule.terms, []
-    if terms.writes and not rule.revoked:
+    if rule.may_send:
         lines += _recipients(grants, owner, rule)
         if not rule.listed:
             lines.append(tr("It is removed, but Undo could bring it back."))
@@ -45,7 +45,7 @@ def _described(grants: RuleGrants, settings: Settings, owner: int, rule: StoredT
 def listing(grants: RuleGrants, settings: Settings, owner: int) -> str:
     stored = grants.stored(owner)
     parts = [text for rule in stored if (text := _described(grants, settings, owner, rule))]
-    if approved := [rule.n for rule in stored if rule.terms.writes and not rule.revoked]:
+    if approved := [rule.n for rule in stored if rule.may_send]:
         return "\n\n".join([*parts, tr("To take an approval back: /revoke rule {n}", n=approved[0])])
     return "\n\n".join([*parts, tr(NONE)])
 
@@ -53,7 +53,7 @@ def listing(grants: RuleGrants, settings: Settings, owner: int) -> str:
 def revoke(grants: RuleGrants, owner: int, number: str) -> str:
     """Returns the line for the audit log."""
     for rule in grants.stored(owner):
-        if str(rule.n) == number and rule.terms.writes and not rule.revoked:
+        if str(rule.n) == number and rule.may_send:
             grants.revoke(rule)
             return f"revoked {rule.audit_line}"
     raise Refusal(tr("Give the number of an approved rule from /rules, as in: /revoke rule 3"))

@@ -31,6 +31,10 @@ class StoredTerms(NamedTuple):
     listed: bool  # the orchestrator says that the rule is there
 
     @property
+    def may_send(self) -> bool:
+        return self.terms.writes and not self.revoked
+
+    @property
     def audit_line(self) -> str:
         to = ", ".join(sorted(self.terms.granted)) or "no reader"
         return f"rule {self.n} ({to}; {self.terms.per_day} a day; code {self.terms.digest[:16]})"
@@ -85,7 +89,7 @@ class RuleGrants:
         if not isinstance(tool, SavedPlan):
             return []
         id, its = tool.identity(act.run), self.stored(act.owner)
-        return [rule for rule in its if rule.id == id and rule.terms.writes and not rule.revoked]
+        return [rule for rule in its if rule.id == id and rule.may_send]
 
     def revoke(self, rule: StoredTerms) -> None:
         self._store.run("UPDATE rules SET revoked = 1 WHERE n = ?", rule.n)

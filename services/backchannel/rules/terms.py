@@ -53,13 +53,12 @@ def terms_of(call: Call, settings: Settings) -> Terms | None:
         named=tool.recipients() | reach.spelled_out(tool.code),
         answers=reach.may_answer(tool.code),
         per_day=dict(tool)["per_day"],
-        no_grant="vault"
-        if vault or from_vault(call.label())
-        else ""
-        if settings.policy.mode == "flow"
-        else "mode",
     )
-    if terms.writes and not terms.no_grant:
+    if vault or from_vault(call.label()):
+        terms.no_grant = "vault"
+    elif settings.policy.mode != "flow":
+        terms.no_grant = "mode"
+    elif terms.writes:
         terms.granted = tool.recipients()
     return terms
 

@@ -115,10 +115,12 @@ def _warn_of_earlier(context: RecordContext, entry: StoredRecord) -> None:
 
 def _warn_if_own(context: RecordContext, entry: StoredRecord) -> None:
     """Billing programs mail the seller a copy, whose VAT would count as input VAT."""
+    if "invoice" not in entry.data:
+        return
     collection = context.collection("profile")
     about = (its.data["value"] for field in ("name", "work", "signature") for its in collection.under(field))
     names = [matching.words(part) for text in about for part in re.split(r"[\n,;|·]", text)]
-    if "invoice" in entry.data and (seller := matching.words(entry.data["payee"])) and seller in names:
+    if (seller := matching.words(entry.data["payee"])) and seller in names:
         text = tr(
             "⚠ The seller of {bill} has your name. If you issued it, it is no expense: have me delete it.",
             bill=named(entry),

@@ -58,7 +58,7 @@ def listed(context: RecordContext, tool: tools.ExpenseList) -> Answer:
     if payments:
         among |= entries.label_with_payments(collection, found, payments)
     found = list(filter(matches, found))
-    if tool.only == "unpaid":
+    if tool.only == "unpaid" and found:
         _tell_of_credit(context, found, payments)
     return entries.answer(collection, found, among)
 

@@ -8,6 +8,7 @@ from datetime import date
 from ...core.labels import UNVERIFIED, Label, mailbox, who
 from ...core.language import tr, tr_n
 from ..records.collection import Collection, RecordContext, StoredRecord
+from ..wording.cutting import cut
 from . import entries, matching
 from .matching import Fit, Item
 
@@ -29,15 +30,11 @@ def near(collection: Collection, days: Iterable[str]) -> list[StoredRecord]:
     return collection.between(*_span(days))
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= MAX_NAME_CHARS else f"{text[:MAX_NAME_CHARS]}…"
-
-
 def named(entry: StoredRecord) -> str:
     """A bill comes with who mailed it, since its seller's name is theirs to choose."""
     data = entry.data
-    head = f"{data['date']} {data['amount']} {data['currency']} {_short(data['payee'])}"
-    line = f"{head}, {_short(data['note'])}" if data["note"] else head
+    head = f"{data['date']} {data['amount']} {data['currency']} {cut(data['payee'], MAX_NAME_CHARS)}"
+    line = f"{head}, {cut(data['note'], MAX_NAME_CHARS)}" if data["note"] else head
     senders = frozenset(one for one in entry.label.writers if one.startswith((mailbox(""), UNVERIFIED)))
     if data["from_bank"] or not senders:
         return line

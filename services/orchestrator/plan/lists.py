@@ -14,6 +14,7 @@ from ...kernel.interpreter.limits import LimitError
 from ...kernel.interpreter.machine import Machine
 from ...kernel.interpreter.values import PlanError, Record, Value, holds
 from ...kernel.tools import Tool
+from ..wording import cutting
 from .usual import Usual
 
 MAX_SHOWN_ITEMS = 100
@@ -65,10 +66,6 @@ def spelled_out(record: Record) -> Any:
     return f"{line(record, heading)}\n\n{record.fields[text]}".strip()
 
 
-def _cut(line: str, most: int) -> str:
-    return f"{line[:most]}…" if len(line) > most else line
-
-
 def _notes(m: Machine, given: Value | None, count: int) -> list[str]:
     notes = m.plain(given)[0] if given else None
     if notes is None or notes == []:
@@ -82,9 +79,9 @@ def _text(items: list[Any], notes: list[str]) -> tuple[str, bool]:
     """And whether any of it is cut."""
     lines, cut = [], False
     for number, (text, note) in enumerate(zip(map(line, items), notes, strict=True), 1):
-        lines.append(f"{number}. {_cut(text, MAX_LINE_CHARS)}")
+        lines.append(f"{number}. {cutting.cut(text, MAX_LINE_CHARS)}")
         if note:
-            lines.append(tools.Show.note_mark + _cut(note, MAX_NOTE_CHARS))
+            lines.append(tools.Show.note_mark + cutting.cut(note, MAX_NOTE_CHARS))
         cut |= len(text) > MAX_LINE_CHARS or len(note) > MAX_NOTE_CHARS
     text = "\n".join(lines) or tr("There is nothing to choose from.")
     return as_text(text, tools.Show.max_argument_chars), cut

@@ -12,6 +12,7 @@ from ...core.tools.registry import TOOLS
 from ...kernel.interpreter.calls import received
 from ...kernel.interpreter.machine import Machine
 from ...kernel.interpreter.values import Record, Value
+from ..wording.cutting import cut
 from .lists import line
 
 KINDS = {
@@ -56,7 +57,7 @@ class Sources:
         text = url or line(record, SHOWN.get(record.name, ()))
         key = key or url or record.fields.get("url") or (record.ref or {}).get("id") or text
         number = self._by_key[key].number if key in self._by_key else len(self._by_key) + 1
-        short = text if len(text) <= MAX_LINE_CHARS else f"{text[:MAX_LINE_CHARS]}…"
+        short = cut(text, MAX_LINE_CHARS)
         self._by_key[key] = Source(number, value, short, form or KINDS["Hit" if url else record.name])
 
     def add_given(self, value: Value) -> None:

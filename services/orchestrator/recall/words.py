@@ -101,12 +101,10 @@ def scorer(query: str) -> Callable[[str], float]:
     wanted = [term for term in terms(query) if not term.weak]
 
     def score(text: str) -> float:
-        folded, words = fold(text), indexed(text)
+        folded, words = fold(text), set(indexed(text))
         inside = sum(0.01 if part in FILLERS else 1 for part in parts if part in folded)
         forms = sum(
-            term.word in words or any(term.stem and word.startswith(term.stem) for word in words)
-            for term in wanted
-            if term.word not in parts or term.word not in folded
+            has_all(words, [term]) for term in wanted if term.word not in parts or term.word not in folded
         )
         return inside + forms / 2
 

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from ...core.language import tr
 from ..books import entries as books
+from ..wording.cutting import cut
 from . import reminders
 from .collection import Change, Collection, StoredRecord
 
@@ -14,8 +15,7 @@ MAX_NAME_CHARS = 80
 
 def short(text: str) -> str:
     """On one line, so that an outsider's text cannot pass for a line of the receipt."""
-    line = " ".join(text.split())
-    return line if len(line) <= MAX_NAME_CHARS else f"{line[:MAX_NAME_CHARS]}…"
+    return cut(" ".join(text.split()), MAX_NAME_CHARS)
 
 
 def _line(collection: str, entry: StoredRecord) -> str:

@@ -1,6 +1,7 @@
 """Remembered facts, and the profile that the planner sees."""
 
 import re
+from collections.abc import Callable
 
 from ...core import tools
 from ...core.errors import Refusal
@@ -51,16 +52,22 @@ def _set_profile(context: RecordContext, field: str, given: str) -> None:
         collection.add(field, {"value": value}, context.label)
 
 
-def _search(context: RecordContext, collection: Collection, tool: tools.MemorySearch) -> Answer:
+def ranked(context: RecordContext, fits: Callable[[StoredRecord], float], *, only_own: bool) -> Answer:
     """It gives every match: with a limit, a tainted entry could push out a clean one."""
-    fits, entries = words.scorer(tool.query), collection.between()[::-1]
-    score = {entry.id: fits(entry.key) if tool.query else 1 for entry in entries}
-    if tool.own:
+    collection = context.collection("memory")
+    entries = collection.between()[::-1]
+    score = {entry.id: fits(entry) for entry in entries}
+    if only_own:
         entries = own.only(context, collection, entries, lambda entry: score[entry.id])
     found = sorted((entry for entry in entries if score[entry.id]), key=lambda e: -score[e.id])
     return collection.answer(
-        found, lambda entry: entry.record(entry.data["text"]), collection.label(entries, own=tool.own)
+        found, lambda entry: entry.record(entry.data["text"]), collection.label(entries, own=only_own)
     )
+
+
+def _search(context: RecordContext, tool: tools.MemorySearch) -> Answer:
+    score = words.scorer(tool.query)
+    return ranked(context, lambda entry: score(entry.key) if tool.query else 1, only_own=tool.own)
 
 
 def _forget_requests(context: RecordContext, facts: list[StoredRecord]) -> None:
@@ -80,7 +87,7 @@ def carry_out(context: RecordContext, tool: tools.Tool) -> Answer:
             ):
                 collection.add(text.casefold(), {"text": text, "request": context.run.request}, context.label)
         case tools.MemorySearch():
-            return _search(context, collection, tool)
+            return _search(context, tool)
         case tools.MemoryForget(entry=refs):
             collection.remove(found := collection.find(refs))
             _forget_requests(context, found)

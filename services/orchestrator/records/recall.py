@@ -11,7 +11,7 @@ from ...core.language import tr, tr_later
 from ...core.messages import Answer
 from ..recall import ranking, words
 from ..recall.archive import Archive, Entry, Kind, kept_since
-from . import own
+from . import memory, own
 from .collection import RecordContext, StoredRecord
 
 MAX_HITS = {Kind.OWN: 10, Kind.ANSWER: 5, Kind.SHAPED: 10, Kind.UNASKED: 5}
@@ -20,20 +20,13 @@ NOT_OWN = tr_later("Of our earlier messages I took only yours. Some of mine fit 
 
 
 def _facts(context: RecordContext, tool: tools.Recall, terms: list[words.Term]) -> Answer:
-    """Every one that fits, under the labels that `memory.search` would give."""
-    collection = context.collection("memory")
-    entries, wanted = collection.between()[::-1], [term for term in terms if not term.weak]
+    wanted = [term for term in terms if not term.weak]
 
     def fits(entry: StoredRecord) -> int:
         held = set(words.indexed(entry.data["text"]))
         return sum(words.has_all(held, [term]) for term in wanted) if tool.query else 1
 
-    score = {entry.id: fits(entry) for entry in entries}
-    if tool.own:
-        entries = own.only(context, collection, entries, lambda entry: score[entry.id])
-    found = sorted((entry for entry in entries if score[entry.id]), key=lambda entry: -score[entry.id])
-    among = collection.label(entries, own=tool.own)
-    return collection.answer(found, lambda entry: entry.record(entry.data["text"]), among)
+    return memory.ranked(context, fits, only_own=tool.own)
 
 
 def _said(context: RecordContext, tool: tools.Recall, terms: list[words.Term]) -> list[Entry]:

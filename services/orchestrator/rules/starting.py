@@ -21,12 +21,11 @@ def _start(deps: Dependencies, runs: Runs, owner: int, entry: StoredRecord, now:
     if held >= MAX_HELD:
         text = tr("{n} cards of this rule wait for you. It goes on once you have answered some.", n=held)
         with deps.store.transaction():
-            if deps.told.is_news(entry.id, text):
-                deps.triggers.tell(owner, [entry], text)
+            deps.triggers.tell_once(owner, entry, text)
         return False
     with deps.store.transaction():
         run = run_of(owner, entry, deps.tools, now, found[1])
-        run.due = now.timestamp()  # so a crash before its first pass leaves it to `_take_up`
+        run.due = now.timestamp()  # so a crash before its first pass leaves it to `take_up`
         deps.journal.save(run)
         deps.firings.begin(found[0], run.id)
     runs.take_up(run)

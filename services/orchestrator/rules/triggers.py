@@ -59,6 +59,10 @@ class Triggers:
         if not self._deps.holding.takes_news(to, f"🔔 {names}", text, label):
             self._deps.tell(to, f"🔔 {names}\n{text}", label)
 
+    def tell_once(self, owner: int, entry: StoredRecord, text: str) -> None:
+        if self._deps.told.is_news(entry.id, text):
+            self.tell(owner, [entry], text)
+
     def fire(self, owner: int, rule: str, firings: Iterable[Firing]) -> None:
         deps = self._deps
         if not (entry := self.entry(owner, rule)):
@@ -84,8 +88,7 @@ class Triggers:
                 "{most} runs of this rule are waiting. Until they are fewer, it skips what is new.",
                 most=MAX_WAITING,
             )
-            if self._deps.told.is_news(entry.id, text):
-                self.tell(owner, [entry], text)
+            self.tell_once(owner, entry, text)
 
     def on_mail(self, arrived: MailArrived) -> None:
         for rule in arrived.rules:
@@ -98,8 +101,7 @@ class Triggers:
         """A note of absence would use the rule up before the answer that it waits for."""
         with speaking(self._deps.languages.of(owner)):
             text = tr("An automatic reply came, such as a note of absence. I keep waiting.")
-            if self._deps.told.is_news(entry.id, text):
-                self.tell(owner, [entry], text)
+            self.tell_once(owner, entry, text)
 
     def on_webhook(self, called: WebhookCalled) -> None:
         self.fire_items(

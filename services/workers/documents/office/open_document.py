@@ -16,7 +16,6 @@ MAX_REPEATS = 64  # of a space, or of an empty cell or row in a text's table
 MAX_REPEATED_CHARS = 5_000_000  # that all other repeats add
 CHARACTERS = {"tab": "\t", "line-break": "\n"}
 SHAPES = ("custom-shape", "rect", "ellipse", "circle", "polygon", "path", "line", "connector", "caption", "g")
-CELLS = ("table-cell", "covered-table-cell")
 # These hold no text that the reader of the document sees, or none at this place.
 SKIPPED = re.compile(
     r"tracked-changes|change-info|note-citation|number|forms|binary-data|title|desc|.*-(source|decls)"
