@@ -36,6 +36,7 @@ def _searchable(content: bytes) -> dict[str, str]:
     fields = {name.upper(): str(policy.default.header_factory("", value)) for name, value in mail.raw_items()}
     texts = (part for part in mail.walk() if part.get_content_maintype() == "text")
     body = "\n".join(part.get_payload(decode=True).decode(errors="replace") for part in texts)
+    fields.pop("DKIM-SIGNATURE", None)  # its key is new in each run, and its Base64 can spell a word like CRM
     fields |= {"BODY": body, "TEXT": "\n".join([*fields.values(), body])}
     return {name: text.casefold() for name, text in fields.items()}
 
